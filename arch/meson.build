@@ -1,0 +1,1 @@
+# The context switch: the only code that depends on the CPU.

@@ -1,0 +1,1 @@
+# Small programs on the public API alone.

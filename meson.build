@@ -1,0 +1,69 @@
+project('ramie', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'default_library=static', 'warning_level=3'],
+)
+
+if host_machine.system() != 'linux'
+  error('ramie runs on Linux only')
+endif
+
+cpp = meson.get_compiler('cpp')
+
+# Project arguments reach neither the wrapped libraries nor a project that uses ramie.
+add_project_arguments(
+  '-Wcast-qual', '-Wconversion', '-Wformat=2', '-Wimplicit-fallthrough', '-Wnon-virtual-dtor', '-Wold-style-cast',
+  '-Woverloaded-virtual', '-Wshadow',
+  '-Wno-missing-field-initializers', # Options are structs of which a caller names a few fields.
+  language: 'cpp',
+)
+
+threads_dep = dependency('threads')
+fmt_dep = dependency('fmt', version: '>=8', include_type: 'system')
+liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
+
+# Private headers are named from the root, as in "runtime/sched/g.hpp".
+ramie_private_includes = include_directories('.')
+
+# Each layer appends its files() and its include_directories().
+ramie_sources = []
+ramie_public_includes = []
+subdir('arch')
+subdir('runtime')
+subdir('netpoll')
+
+if ramie_sources.length() == 0
+  subdir_done()
+endif
+
+# Code that runs on a fiber probes large frames, so that none can jump the guard below the stack.
+fiber_args = ['-fstack-clash-protection']
+
+ramie_lib = library('ramie', ramie_sources,
+  cpp_args: fiber_args,
+  include_directories: [ramie_private_includes, ramie_public_includes],
+  dependencies: [threads_dep, fmt_dep, liburing_dep],
+  version: meson.project_version(),
+)
+
+# The public headers need C++20. A project that asks for that or later keeps its own choice.
+standard_args = meson.is_subproject() and cpp.get_define('__cplusplus') < '202002L' ? ['-std=gnu++20'] : []
+
+ramie_dep = declare_dependency(
+  link_with: ramie_lib,
+  compile_args: fiber_args + standard_args,
+  include_directories: ramie_public_includes,
+  dependencies: [threads_dep, fmt_dep],
+)
+meson.override_dependency('ramie', ramie_dep)
+
+# The optional libraries, each behind its own feature: netpoll/tls, netpoll/asio, netpoll/http.
+
+with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
+if with_examples
+  subdir('examples')
+endif
+if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
+  subdir('tests')
+endif

@@ -1,0 +1,1 @@
+# The pollers, and the sockets and files built on them.

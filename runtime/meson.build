@@ -1,0 +1,1 @@
+# The scheduler, stacks, timers and synchronisation.

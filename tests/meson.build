@@ -1,0 +1,6 @@
+# One folder and one doctest program per module. Its meson.build reads:
+#
+#   sync_test = executable('sync_test', 'channel_test.cpp', 'mutex_test.cpp', dependencies: test_dep)
+#   test('sync', sync_test, kwargs: test_settings)
+
+subdir('support')

@@ -1,0 +1,31 @@
+// What kind of build the tests run in, for those that must scale down or cannot run there.
+#pragma once
+
+#ifdef __has_feature
+#define RAMIE_TEST_HAS_FEATURE(feature) __has_feature(feature)
+#else
+#define RAMIE_TEST_HAS_FEATURE(feature) 0
+#endif
+
+namespace ramie::test {
+
+/// ThreadSanitizer spends nearly a megabyte on each live fiber, and delivers no signal inside a loop.
+#if defined(__SANITIZE_THREAD__) || RAMIE_TEST_HAS_FEATURE(thread_sanitizer)
+inline constexpr bool under_tsan = true;
+#else
+inline constexpr bool under_tsan = false;
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || RAMIE_TEST_HAS_FEATURE(address_sanitizer)
+inline constexpr bool under_asan = true;
+#else
+inline constexpr bool under_asan = false;
+#endif
+
+/// Either sanitizer reserves terabytes of address space and handles SIGSEGV itself.
+inline constexpr bool sanitized = under_tsan || under_asan;
+
+/// qemu-user has neither io_uring nor seccomp, and ignores most memory limits and advice.
+inline constexpr bool emulated = RAMIE_TEST_EMULATED;
+
+}  // namespace ramie::test

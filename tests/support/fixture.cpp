@@ -1,0 +1,80 @@
+#include "tests/support/fixture.hpp"
+
+#include <chrono>
+#include <exception>
+#include <filesystem>
+#include <iterator>
+#include <ramie/ramie.hpp>
+#include <string>
+#include <thread>
+
+#include "tests/support/failure_count.hpp"
+
+namespace ramie::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::size_t count_entries(const char* directory) {
+  return static_cast<std::size_t>(std::distance(std::filesystem::directory_iterator(directory), {}));
+}
+
+// The kernel lets a join return slightly before it takes the thread out of /proc.
+std::size_t threads_once_down_to(std::size_t expected) {
+  const auto give_up = std::chrono::steady_clock::now() + 5s;
+  while (live_threads() > expected && std::chrono::steady_clock::now() < give_up) std::this_thread::sleep_for(1ms);
+  return live_threads();
+}
+
+// Says which runtime a failure belongs to. INFO cannot, as the body runs on other threads.
+class FailureNote {
+ public:
+  FailureNote(unsigned processors, poller_kind poller) : processors_(processors), poller_(poller) {}
+  FailureNote(const FailureNote&) = delete;
+  FailureNote& operator=(const FailureNote&) = delete;
+
+  ~FailureNote() {
+    if (std::uncaught_exceptions() == 0 && failed_assertions() == failures_before_) return;
+    const std::string poller = poller_ == poller_kind::uring ? "io_uring" : "epoll";
+    MESSAGE("the failure was with ", processors_, " Ps on ", poller);
+  }
+
+ private:
+  unsigned processors_;
+  poller_kind poller_;
+  std::size_t failures_before_ = failed_assertions();
+};
+
+void run_without_leaks(unsigned processors, poller_kind poller, const std::function<void()>& body) {
+  const FailureNote note(processors, poller);
+  const std::size_t descriptors_before = open_descriptors();
+  const std::size_t threads_before = live_threads();
+  options settings;
+  settings.processors = static_cast<decltype(settings.processors)>(processors);
+  settings.poller = poller;
+  run(settings, [&] { body(); });
+  CHECK(open_descriptors() == descriptors_before);
+  CHECK(threads_once_down_to(threads_before) <= threads_before);
+}
+
+}  // namespace
+
+void on_every_runtime(const std::function<void()>& body) {
+  for (const unsigned processors : {1U, 2U, 8U}) on_every_poller(processors, body);
+}
+
+void on_every_poller(unsigned processors, const std::function<void()>& body) {
+  if (uring_available()) run_without_leaks(processors, poller_kind::uring, body);
+  run_without_leaks(processors, poller_kind::epoll, body);
+}
+
+bool uring_available() {
+  static const bool available = run([] { return active_poller() == poller_kind::uring; });
+  return available;
+}
+
+std::size_t open_descriptors() { return count_entries("/proc/self/fd"); }
+
+std::size_t live_threads() { return count_entries("/proc/self/task"); }
+
+}  // namespace ramie::test
