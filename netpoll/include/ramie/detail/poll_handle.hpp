@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+namespace ramie::netpoll {
+class PollDesc;
+}  // namespace ramie::netpoll
+
+namespace ramie::detail {
+
+struct PollDescCloser {
+  void operator()(netpoll::PollDesc* desc) const noexcept;
+};
+
+/// Owns a pollDesc and, through it, a descriptor. The public sockets are built on one.
+using PollHandle = std::unique_ptr<netpoll::PollDesc, PollDescCloser>;
+
+}  // namespace ramie::detail

@@ -1,0 +1,7 @@
+// Sockets whose calls park the fiber, not the thread.
+#pragma once
+
+#include <ramie/net/endpoint.hpp>
+#include <ramie/net/serve.hpp>
+#include <ramie/net/session.hpp>
+#include <ramie/net/tcp.hpp>

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ramie::net {
+
+enum class ip_family : std::uint8_t { v4, v6 };
+
+/// An IP address and a port. Prints through fmt as "127.0.0.1:80" or "[::1]:80".
+class endpoint {
+ public:
+  /// An IPv4 address takes the first four bytes.
+  using address_bytes = std::array<std::uint8_t, 16>;
+
+  /// 0.0.0.0:0
+  endpoint() = default;
+  endpoint(ip_family family, const address_bytes& address, std::uint16_t port, std::uint32_t scope_id = 0) noexcept
+      : address_(address), scope_id_(scope_id), port_(port), family_(family) {}
+
+  /// From a numeric address such as "10.0.0.1", "::1" or "fe80::1%eth0". Empty if `address` is none.
+  [[nodiscard]] static std::optional<endpoint> from_address(std::string_view address, std::uint16_t port);
+
+  [[nodiscard]] ip_family family() const noexcept { return family_; }
+  [[nodiscard]] const address_bytes& bytes() const noexcept { return address_; }
+  [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
+  [[nodiscard]] std::uint32_t scope_id() const noexcept { return scope_id_; }
+  /// Without port and brackets.
+  [[nodiscard]] std::string address() const;
+  [[nodiscard]] std::string to_string() const;
+
+  friend auto operator<=>(const endpoint&, const endpoint&) = default;
+
+ private:
+  address_bytes address_{};
+  std::uint32_t scope_id_ = 0;
+  std::uint16_t port_ = 0;
+  ip_family family_ = ip_family::v4;
+};
+
+}  // namespace ramie::net
+
+template <>
+struct fmt::formatter<ramie::net::endpoint> : fmt::formatter<fmt::string_view> {
+  template <class Context>
+  auto format(const ramie::net::endpoint& endpoint, Context& context) const {
+    return fmt::formatter<fmt::string_view>::format(endpoint.to_string(), context);
+  }
+};

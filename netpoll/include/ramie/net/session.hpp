@@ -1,0 +1,72 @@
+// Connections that hold no stack while they are idle.
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <optional>
+#include <ramie/detail/instant.hpp>
+#include <ramie/detail/launch.hpp>
+#include <ramie/net/stream_socket.hpp>
+#include <utility>
+
+namespace ramie::net {
+
+/// A session's request to be resumed once its socket is readable.
+struct idle {
+  /// If no data has come by then, the session is destroyed.
+  std::chrono::steady_clock::duration timeout = std::chrono::steady_clock::duration::max();
+};
+
+/// The state of one connection between bursts of work. `resume()` runs as a fiber, and may wait like any other, each
+/// time that `socket()` may be readable; it returns `idle{}` to give up its stack until the next time, or std::nullopt
+/// to end. Readable is a hint, so it starts with a `try_read_*`. An idle session is destroyed without being resumed
+/// when its fiber is cancelled, its timeout passes, or its server stops.
+template <class Session>
+concept session = std::move_constructible<Session> && requires(Session& state) {
+  { state.socket() } -> std::convertible_to<stream_socket&>;
+  { state.resume() } -> std::convertible_to<std::optional<idle>>;
+};
+
+}  // namespace ramie::net
+
+namespace ramie::detail {
+
+enum class Readiness : std::uint8_t {
+  readable,  // Or closed or failed, which the next read tells.
+  rest,      // The fiber is registered as the socket's waiter, and returns Step::rest.
+  give_up,   // Interrupted, or `limit` has passed.
+};
+
+/// The stackless form of waiting to read. It is called again after each rest.
+Readiness await_readable(net::stream_socket& socket, Instant limit) noexcept;
+
+/// Resumes `session` for as long as its socket is readable. `limit` is the end of its idle time, kept by the caller.
+template <net::session Session>
+Step drive(Session& session, Instant& limit) {
+  for (;;) {
+    const Readiness readiness = await_readable(session.socket(), limit);
+    if (readiness != Readiness::readable) return readiness == Readiness::rest ? Step::rest : Step::done;
+    const std::optional<net::idle> next = session.resume();
+    if (!next) return Step::done;
+    limit = after(next->timeout);
+  }
+}
+
+}  // namespace ramie::detail
+
+namespace ramie::net {
+
+/// As ramie::go, for a session: its fiber holds a stack only while `resume()` runs.
+template <session Session>
+void go_when_readable(Session state, idle first = {}) {
+  detail::launch(nullptr, nullptr, [state = std::move(state), limit = detail::after(first.timeout)]() mutable noexcept {
+    try {
+      return detail::drive(state, limit);
+    } catch (...) {
+      detail::report_unhandled();
+      return detail::Step::done;
+    }
+  });
+}
+
+}  // namespace ramie::net

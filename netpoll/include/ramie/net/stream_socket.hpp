@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <ramie/borrowed_buffer.hpp>
+#include <ramie/bytes.hpp>
+#include <ramie/detail/poll_handle.hpp>
+#include <system_error>
+#include <utility>
+
+namespace ramie::net {
+
+/// What every connected stream socket can do. Move-only; closes itself. One fiber may read while another writes; a
+/// second reader or writer gets errc::device_or_resource_busy.
+///
+/// Failures throw std::system_error, naming the operation and the address, or go to the std::error_code where one is
+/// given. Each call that waits obeys cancellation and deadlines, and an interrupted read has consumed nothing.
+class stream_socket {
+ public:
+  /// A closed socket.
+  stream_socket() = default;
+  explicit stream_socket(detail::PollHandle handle) noexcept : handle_(std::move(handle)) {}
+
+  /// Waits for data and reads some. Returns 0 at the end of the stream, so an empty buffer is an error.
+  std::size_t read_some(mutable_bytes buffer);
+  std::size_t read_some(mutable_bytes buffer, std::error_code& error);
+
+  /// Does not wait: empty if there is no data yet.
+  std::optional<std::size_t> try_read_some(mutable_bytes buffer);
+  std::optional<std::size_t> try_read_some(mutable_bytes buffer, std::error_code& error);
+
+  /// Waits for data and only then borrows a buffer to read it into, so an idle connection holds none. The result is
+  /// empty at the end of the stream.
+  borrowed_buffer read_borrowed();
+  borrowed_buffer read_borrowed(std::error_code& error);
+
+  /// Does not wait for data: nothing if there is none yet.
+  std::optional<borrowed_buffer> try_read_borrowed();
+  std::optional<borrowed_buffer> try_read_borrowed(std::error_code& error);
+
+  /// Writes all of `data`. If that fails part way, later writes fail too: the peer would get a stream with a hole.
+  void write(const_bytes data);
+  void write(const_bytes data, std::error_code& error);
+
+  /// Waits for room and writes some: the form that can be resumed after an interruption.
+  std::size_t write_some(const_bytes data);
+  std::size_t write_some(const_bytes data, std::error_code& error);
+
+  /// Does not wait: 0 if there is no room.
+  std::size_t try_write_some(const_bytes data);
+  std::size_t try_write_some(const_bytes data, std::error_code& error);
+
+  /// Ends this direction: the peer reads the end of the stream, and can still write.
+  void shutdown_write();
+  void shutdown_write(std::error_code& error);
+
+  /// From any fiber or thread, any number of times. Those waiting get errc::bad_file_descriptor.
+  void close() noexcept;
+  /// As close(), but drops unsent data and resets the connection.
+  void abort() noexcept;
+
+  [[nodiscard]] bool is_open() const noexcept;
+  /// The descriptor, which stays this object's; -1 once it is closed.
+  [[nodiscard]] int native_handle() const noexcept;
+
+  /// For ramie's own layers.
+  [[nodiscard]] netpoll::PollDesc& poll_desc() const noexcept;
+
+ private:
+  detail::PollHandle handle_;
+};
+
+}  // namespace ramie::net

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+namespace ramie::detail {
+
+/// A fiber's values of fiber_local variables. The runtime destroys them on the fiber, after its closure.
+class Locals {
+ public:
+  Locals() = default;
+  Locals(const Locals&) = delete;
+  Locals& operator=(const Locals&) = delete;
+  virtual ~Locals() = default;
+};
+
+/// The caller's, null until it is set. An ordinary thread has one too.
+std::unique_ptr<Locals>& own_locals() noexcept;
+
+}  // namespace ramie::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <string_view>
+
+namespace ramie::detail {
+
+/// Writes "ramie: " and `message` to standard error as one line. Control characters in it are escaped.
+void log(std::string_view message) noexcept;
+/// log(), then abort: for misuse that is found where nothing may throw.
+[[noreturn]] void fatal(std::string_view message) noexcept;
+/// The exception's type and what().
+std::string describe(const std::exception_ptr& error);
+
+}  // namespace ramie::detail

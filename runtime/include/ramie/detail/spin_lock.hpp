@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <ramie/detail/atomic.hpp>
+
+namespace ramie::detail {
+
+/// Paces a wait for another thread that is a few instructions from done. That thread may have lost its CPU, so the
+/// pauses grow into sleeps.
+class Backoff {
+ public:
+  void pause() noexcept;
+
+ private:
+  std::uint32_t rounds_ = 0;
+};
+
+/// Guards a few instructions' worth of state. Its holder never parks.
+class SpinLock {
+ public:
+  void lock() noexcept {
+    if (!try_lock()) [[unlikely]]
+      lock_contended();
+  }
+  // Acquire pairs with the release in unlock().
+  [[nodiscard]] bool try_lock() noexcept { return !held_.exchange(true, acquire); }
+  void unlock() noexcept { held_.store(false, release); }
+
+ private:
+  void lock_contended() noexcept;
+
+  Atomic<bool> held_{false};
+};
+
+/// std::lock_guard for a SpinLock, without the cost of including <mutex>.
+class [[nodiscard]] SpinGuard {
+ public:
+  explicit SpinGuard(SpinLock& lock) noexcept : lock_(lock) { lock_.lock(); }
+  SpinGuard(const SpinGuard&) = delete;
+  SpinGuard& operator=(const SpinGuard&) = delete;
+  ~SpinGuard() { lock_.unlock(); }
+
+ private:
+  SpinLock& lock_;
+};
+
+}  // namespace ramie::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+namespace ramie {
+
+enum class poller_kind : std::uint8_t {
+  automatic,  ///< RAMIE_POLLER, or else io_uring where the kernel allows it and epoll where it does not.
+  uring,      ///< It is an error if the kernel refuses.
+  epoll,
+};
+
+/// The kernel's scheduling policy for the threads that run fibers; see sched(7).
+enum class thread_policy : std::uint8_t { inherit, other, batch, idle, fifo, round_robin };
+
+/// Settings of a runtime.
+struct options {
+  /// The number of Ps: how many fibers run at once, at most 1,024. With 0 it is RAMIE_MAXPROCS, or else it follows the
+  /// affinity mask capped by the cgroup's CPU quota, also when they change.
+  std::size_t processors = 0;
+  /// Bytes reserved for each fiber's stack, from 16 KiB to 1 GiB. Only the pages that a fiber touches use memory.
+  std::size_t stack_size = std::size_t{256} << 10;
+  poller_kind poller = poller_kind::automatic;
+  /// Is given an exception that escapes a detached fiber. Without it the process ends with a report, unless the fiber
+  /// was cancelled.
+  std::function<void(std::exception_ptr)> on_unhandled = {};
+  /// How long a fiber may keep its P while other work waits, from 50 us to 1 s.
+  std::chrono::microseconds time_slice = std::chrono::milliseconds(1);
+  /// The most threads that run fibers, counting those stuck in one. At the limit, work waits for one to come back.
+  std::size_t max_threads = 1024;
+  /// The most threads that run blocking() calls. Further calls wait their turn.
+  std::size_t max_blocking_threads = 512;
+  /// Keeps the thread that holds P number n on the nth CPU of the affinity mask.
+  bool pin_threads = false;
+  thread_policy policy = thread_policy::inherit;
+  /// The real-time priority that goes with thread_policy::fifo and round_robin.
+  std::uint8_t policy_priority = 1;
+};
+
+/// Who runs first. No class starves: each gets a turn at a bounded interval.
+enum class priority : std::uint8_t { high, normal, background };
+
+/// Settings of one fiber.
+struct fiber_options {
+  /// Shown in reports and dumps.
+  std::string_view name = {};
+  /// With 0, the runtime's.
+  std::size_t stack_size = 0;
+  ramie::priority priority = ramie::priority::normal;
+  /// The P to stay on, counted from 0. Should the number of Ps fall to it or below, it is taken modulo that number.
+  std::optional<std::size_t> processor = {};
+};
+
+}  // namespace ramie
