@@ -1,0 +1,4 @@
+// What TCP, Unix and TLS streams have in common, and the helpers that work on any of them.
+#pragma once
+
+#include <ramie/stream/concepts.hpp>

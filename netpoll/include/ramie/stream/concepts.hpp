@@ -1,0 +1,48 @@
+// The calls mean what they mean on net::stream_socket, which documents each. Generic code asks for the least it needs.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <ramie/borrowed_buffer.hpp>
+#include <ramie/bytes.hpp>
+#include <system_error>
+
+namespace ramie {
+
+/// A read waits for at least one byte, gives none at the end of the stream, and if interrupted has consumed nothing.
+template <class Stream>
+concept readable_stream = requires(Stream& source, mutable_bytes buffer, std::error_code& error) {
+  { source.read_some(buffer) } -> std::same_as<std::size_t>;
+  { source.read_some(buffer, error) } -> std::same_as<std::size_t>;
+};
+
+/// `write` takes everything or fails; `write_some` tells how far it got, and can be resumed after an interruption.
+template <class Stream>
+concept writable_stream = requires(Stream& sink, const_bytes data, std::error_code& error) {
+  sink.write(data);
+  sink.write(data, error);
+  { sink.write_some(data) } -> std::same_as<std::size_t>;
+  { sink.write_some(data, error) } -> std::same_as<std::size_t>;
+};
+
+/// A connection, which one fiber may read while another writes and a third closes it.
+template <class Stream>
+concept stream = readable_stream<Stream> && writable_stream<Stream> && std::movable<Stream> &&
+                 requires(Stream& peer, mutable_bytes buffer, const_bytes data, std::error_code& error) {
+                   { peer.try_read_some(buffer) } -> std::same_as<std::optional<std::size_t>>;
+                   { peer.try_read_some(buffer, error) } -> std::same_as<std::optional<std::size_t>>;
+                   { peer.read_borrowed() } -> std::same_as<borrowed_buffer>;
+                   { peer.read_borrowed(error) } -> std::same_as<borrowed_buffer>;
+                   { peer.try_read_borrowed() } -> std::same_as<std::optional<borrowed_buffer>>;
+                   { peer.try_read_borrowed(error) } -> std::same_as<std::optional<borrowed_buffer>>;
+                   { peer.try_write_some(data) } -> std::same_as<std::size_t>;
+                   { peer.try_write_some(data, error) } -> std::same_as<std::size_t>;
+                   peer.shutdown_write();
+                   peer.shutdown_write(error);
+                   { peer.close() } noexcept;
+                   { peer.abort() } noexcept;
+                   { peer.is_open() } -> std::same_as<bool>;
+                 };
+
+}  // namespace ramie

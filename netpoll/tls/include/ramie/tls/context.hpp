@@ -1,0 +1,87 @@
+// Certificates and settings, loaded once and shared by any number of connections and threads.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ramie::tls {
+
+class Settings;
+
+enum class version : std::uint8_t { tls1_2, tls1_3 };
+
+/// Two PEM files, which may be the same one.
+struct identity {
+  /// The certificate, then any intermediates.
+  std::string certificate_file;
+  /// Its private key, not encrypted.
+  std::string key_file;
+};
+
+enum class client_certificate : std::uint8_t { required, optional };
+
+struct server_options {
+  /// A client gets the first whose certificate covers the name that it asks for (SNI), or else the very first.
+  std::vector<identity> identities = {};
+  /// Application protocols (ALPN), best first. A client that offers only others is refused.
+  std::vector<std::string> protocols = {};
+  /// A PEM file of authorities. With it, clients are asked for a certificate, which must chain to one of them.
+  std::string client_ca_file = {};
+  /// Whether a client that is asked may present none.
+  tls::client_certificate client_certificate = tls::client_certificate::required;
+  version min_version = version::tls1_2;
+  std::chrono::steady_clock::duration handshake_timeout = std::chrono::seconds(10);
+};
+
+/// A copyable handle. The constructors throw std::system_error, naming the file and the cause.
+class server_context {
+ public:
+  explicit server_context(server_options options);
+  server_context(std::string certificate_file, std::string key_file);
+
+  /// Reads the files again, for the handshakes that follow. If that throws, the old certificates stay in use.
+  void reload() const;
+
+ private:
+  friend class Settings;
+  struct Shared;
+
+  std::shared_ptr<Shared> shared_;
+};
+
+enum class verification : std::uint8_t {
+  chain_and_name,
+  /// Accepts any certificate, so anyone on the path can read and change the traffic.
+  insecure_none,
+};
+
+struct client_options {
+  /// A PEM file of the authorities to trust, in place of the system's.
+  std::string ca_file = {};
+  /// Presented to a server that asks for a certificate.
+  std::optional<tls::identity> identity = {};
+  /// Application protocols (ALPN) to offer, best first.
+  std::vector<std::string> protocols = {};
+  verification verify = verification::chain_and_name;
+  version min_version = version::tls1_2;
+  std::chrono::steady_clock::duration handshake_timeout = std::chrono::seconds(10);
+};
+
+/// A copyable handle. The constructors throw std::system_error, naming the file and the cause.
+class client_context {
+ public:
+  /// Trusts the system's authorities, which are loaded once per process.
+  client_context();
+  explicit client_context(const client_options& options);
+
+ private:
+  friend class Settings;
+
+  std::shared_ptr<const Settings> settings_;
+};
+
+}  // namespace ramie::tls

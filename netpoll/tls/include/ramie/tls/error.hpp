@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <system_error>
+#include <type_traits>
+
+namespace ramie::tls {
+
+/// Kinds of failure to compare a std::error_code with. Its message gives the exact cause.
+enum class errc : std::uint8_t {
+  /// The connection ended without the peer's close_notify, so data may be missing. Such a code also equals
+  /// std::errc::connection_reset.
+  truncated = 1,
+  /// The peer's certificate is untrusted, out of date, or for another name.
+  bad_certificate,
+  /// Whatever else OpenSSL refuses, and the peer's alerts.
+  protocol,
+};
+
+std::error_condition make_error_condition(errc kind) noexcept;
+
+}  // namespace ramie::tls
+
+template <>
+struct std::is_error_condition_enum<ramie::tls::errc> : std::true_type {};

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <ramie/borrowed_buffer.hpp>
+#include <ramie/bytes.hpp>
+#include <ramie/net/tcp.hpp>
+#include <ramie/tls/context.hpp>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace ramie::tls {
+
+class Connection;
+
+/// A TLS connection whose handshake is done. It is a ramie::stream: the calls mean what they mean on
+/// net::stream_socket, and only the differences are noted. While idle it holds no buffer.
+class stream {
+ public:
+  /// A closed stream.
+  stream() = default;
+  explicit stream(std::shared_ptr<Connection> connection) noexcept;
+  stream(stream&&) noexcept = default;
+  stream& operator=(stream&& other) noexcept;
+  /// As close(); but when an exception destroys it, the peer reads errc::truncated and not a clean end.
+  ~stream();
+
+  /// The end of the stream is the peer's close_notify. A connection that ends without one fails with errc::truncated.
+  std::size_t read_some(mutable_bytes buffer);
+  std::size_t read_some(mutable_bytes buffer, std::error_code& error);
+  std::optional<std::size_t> try_read_some(mutable_bytes buffer);
+  std::optional<std::size_t> try_read_some(mutable_bytes buffer, std::error_code& error);
+  borrowed_buffer read_borrowed();
+  borrowed_buffer read_borrowed(std::error_code& error);
+  std::optional<borrowed_buffer> try_read_borrowed();
+  std::optional<borrowed_buffer> try_read_borrowed(std::error_code& error);
+
+  void write(const_bytes data);
+  void write(const_bytes data, std::error_code& error);
+
+  /// Bytes count as written once their whole record is. A record cannot be taken back, so after an interruption, or a 0
+  /// from try_write_some, the next write must go on with the same bytes; others fail with errc::invalid_argument.
+  std::size_t write_some(const_bytes data);
+  std::size_t write_some(const_bytes data, std::error_code& error);
+  std::size_t try_write_some(const_bytes data);
+  std::size_t try_write_some(const_bytes data, std::error_code& error);
+
+  /// Sends close_notify, waiting for room if need be. Reading goes on.
+  void shutdown_write();
+  void shutdown_write(std::error_code& error);
+
+  /// Sends close_notify, unless a write is unfinished. It does not wait: if there is no room, a detached fiber does.
+  void close() noexcept;
+  void abort() noexcept;
+  [[nodiscard]] bool is_open() const noexcept;
+
+  /// For addresses, options and net::session; not for reading or writing. A session may go idle on it once a
+  /// `try_read_*` has found nothing, or has_buffered_input() is false.
+  [[nodiscard]] net::tcp_stream& socket() const;
+  /// Whether input has left the socket and is still to be read. For the reading fiber.
+  [[nodiscard]] bool has_buffered_input() const noexcept;
+
+  /// The application protocol agreed on (ALPN), or empty.
+  [[nodiscard]] std::string protocol() const;
+  /// The name that the client asked for (SNI), or empty.
+  [[nodiscard]] std::string server_name() const;
+  /// The subject of the peer's verified certificate, as in "CN=alice,O=Example". Empty if there is none.
+  [[nodiscard]] std::string peer_subject() const;
+  [[nodiscard]] tls::version version() const;
+
+ private:
+  [[nodiscard]] Connection& connection() const;
+
+  std::shared_ptr<Connection> connection_;
+};
+
+/// Does the server's side of the handshake. Call it in the connection's own fiber.
+stream accept(net::tcp_stream socket, const server_context& context);
+stream accept(net::tcp_stream socket, const server_context& context, std::error_code& error);
+
+/// Connects to "host:port", and checks that the certificate is trusted and is for that host name or IP address.
+stream connect(std::string_view address, const client_context& context = {});
+stream connect(std::string_view address, const client_context& context, std::error_code& error);
+
+/// Does the client's side of the handshake on a connection that is already open, expecting `host`.
+stream connect(net::tcp_stream socket, std::string_view host, const client_context& context = {});
+stream connect(net::tcp_stream socket, std::string_view host, const client_context& context, std::error_code& error);
+
+}  // namespace ramie::tls
