@@ -67,3 +67,6 @@ endif
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif
+if get_option('benchmarks').enabled()
+  subdir('tests/bench')
+endif

@@ -1,0 +1,50 @@
+# The build folders, each under build/. Meson uses ccache by itself, except for a compiler that is named to it.
+
+jobs=$(nproc)
+ccache=$(command -v ccache || true)
+
+# configure NAME OPTION...: sets up build/NAME, anew if the options have changed.
+configure() {
+  local folder=build/$1 log
+  shift
+  [[ -f $folder/options && $(<"$folder/options") == "$*" ]] && return
+  rm -rf "$folder"
+  log=$(meson setup "$folder" "$@" 2>&1) || { echo "$log" >&2; return 1; }
+  echo "$*" >"$folder/options"
+}
+
+configure_checked() {
+  configure "$1" --werror -Dtests=enabled -Ddebug=false "${@:2}"
+}
+
+configure_gcc() {
+  configure_checked gcc -Doptimization=1
+}
+
+# This is also the build that is optimised in full and linked as a shared library.
+configure_clang() {
+  need "${clang_packages[@]}"
+  CXX="$ccache $(llvm_tool clang++)" configure_checked clang -Doptimization=2 -Ddefault_library=shared
+}
+
+# -g1 is enough for a report to give file and line.
+configure_asan() {
+  configure_checked asan -Doptimization=0 -Db_sanitize=address,undefined -Dcpp_args='-g1 -fno-sanitize-recover=all'
+}
+
+# GCC warns that TSan does not model fences, wherever the standard library or Boost has one.
+configure_tsan() {
+  configure_checked tsan -Doptimization=0 -Db_sanitize=thread -Dcpp_args='-g1 -Wno-tsan'
+}
+
+configure_aarch64() {
+  need "${aarch64_packages[@]}"
+  unpack_arm64 build/arm64-root "${aarch64_libraries[@]}"
+  cat >build/arm64-root/paths.ini <<END
+[constants]
+root = '$PWD/build/arm64-root'
+launcher = [${ccache:+"'$ccache'"}]
+END
+  configure_checked aarch64 --cross-file build/arm64-root/paths.ini --cross-file scripts/aarch64.ini -Doptimization=1 \
+    -Dexamples=disabled -Dtls=disabled -Dasio=disabled -Dhttp=disabled
+}

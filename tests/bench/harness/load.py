@@ -1,0 +1,122 @@
+"""Paired load: the servers take turns in short slices, so that all meet the same noise from the machine.
+
+A ratio is the median over the rounds of the two servers' ratio within a round. Each server has a generator process of
+its own, so the limit on descriptors applies to each one's connections rather than to their sum.
+"""
+
+import contextlib
+import random
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from . import CPUS, BenchmarkError, pinned, print_table
+from .programs import Meson
+from .servers import started
+
+GENERATOR = Meson("tests/bench/load")
+
+
+@dataclass
+class Load:
+    """An echo server must return `request`. An HTTP server must answer it with 2xx and `body`."""
+
+    request: bytes
+    connections: int
+    body: bytes = b""
+    depth: int = 1  # Requests sent at once on a connection.
+    rate: float = 0  # Sends a second, whatever the server does; 0 sends upon each reply.
+    churn: bool = False  # A new connection for each send.
+
+    def slice_seconds(self):
+        """Long enough for each connection to be used a few times, and for a hundred sends."""
+        return max(0.04, self.connections * 20e-6, 100 / self.rate if self.rate else 0)
+
+
+@dataclass
+class Result:
+    name: str
+    rates: list  # Requests a second, in each round.
+    costs: list  # Server CPU seconds for a request, in each round.
+    latencies: list  # p50, p99 and p99.9 in seconds.
+
+
+class Generator:
+    def __init__(self, process, name):
+        self.process = process
+        self.result = Result(name, [], [], [])
+
+    def read(self):
+        if line := self.process.stdout.readline():
+            return [float(word) for word in line.split()]
+        raise BenchmarkError(f"the load on {self.result.name} failed")
+
+    def run_slice(self, seconds):
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(f"{seconds}\n".encode())
+        return self.read()
+
+    def measure(self, seconds):
+        requests, elapsed, cpu = self.run_slice(seconds)
+        self.result.rates.append(requests / elapsed)
+        self.result.costs.append(cpu / requests)
+
+    def finish(self):
+        self.process.stdin.close()
+        self.result.latencies = self.read()
+        return self.result
+
+
+@contextlib.contextmanager
+def generator(server, load, cpus):
+    with started(server, cpus) as running, tempfile.TemporaryDirectory() as scratch:
+        request, body = Path(scratch, "request"), Path(scratch, "body")
+        request.write_bytes(load.request)
+        body.write_bytes(load.body)
+        command = [GENERATOR.path, running.port, running.pid, load.connections, load.rate]
+        command += ["churn" if load.churn else "keep", load.depth, request] + [body] * server.speaks_http
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        with subprocess.Popen(pinned(CPUS[-1:], command), **pipes) as process:
+            try:
+                warmed = Generator(process, server.name)
+                warmed.run_slice(load.slice_seconds())
+                yield warmed
+            finally:
+                process.kill()
+
+
+def measure(servers, load, rounds, cpus=CPUS[:1]):
+    """Returns a Result for each server."""
+    with contextlib.ExitStack() as stack:
+        generators = [stack.enter_context(generator(server, load, cpus)) for server in servers]
+        order = random.Random(1)
+        for _ in range(rounds):
+            for turn in order.sample(generators, len(generators)):
+                turn.measure(load.slice_seconds())
+        return [each.finish() for each in generators]
+
+
+def paired_ratio(numerators, denominators):
+    return median(above / below for above, below in zip(numerators, denominators))
+
+
+def compare(title, servers, load, rounds, cpus=CPUS[:1]):
+    """Measures and prints. Ratios are to the first server, and above 1 is better."""
+    results = measure(servers, load, rounds, cpus)
+    first = results[0]
+    rows = [
+        [
+            result.name,
+            f"{median(result.rates):,.0f}",
+            f"{paired_ratio(result.rates, first.rates):.2f}x",
+            f"{median(result.costs) * 1e6:.2f}",
+            f"{paired_ratio(first.costs, result.costs):.2f}x",
+            *(f"{latency * 1e6:,.0f}" for latency in result.latencies),
+        ]
+        for result in results
+    ]
+    print(f"\n{title}")
+    print_table(["", "req/s", "ratio", "CPU us/req", "ratio", "p50 us", "p99 us", "p99.9 us"], rows)
+    return results

@@ -1,0 +1,34 @@
+"""The servers that several groups measure."""
+
+from .programs import Go, Meson, Rust, Script
+from .servers import Server
+
+RAMIE_ECHO = Meson("examples/ramie-echo")
+
+ECHO_PEERS = {
+    "floor": Meson("tests/bench/uring_echo"),
+    "epoll": Meson("tests/bench/epoll_echo"),
+    "go": Go("echo"),
+    "tokio": Rust("tokio_echo"),
+    "asio": Meson("tests/bench/asio_echo"),
+}
+
+HTTP_PEERS = {
+    "net/http": Go("http"),
+    "fasthttp": Go("fasthttp", libraries=True),
+    "hyper": Rust("hyper_http"),
+    "nginx": Script("nginx"),
+}
+
+
+def ramie_echo(name, *flags, poller="uring"):
+    return Server(name, RAMIE_ECHO, ["--listen", "127.0.0.1:{port}", *flags], {"RAMIE_POLLER": poller})
+
+
+def echo_peer(name, message_size):
+    """The buffer has room to spare, so that a peer can tell from a short read that its socket is drained."""
+    return Server(name, ECHO_PEERS[name], ["{port}", max(4096, message_size + 64)])
+
+
+def http_peer(name):
+    return Server(name, HTTP_PEERS[name], ["{port}"], speaks_http=True)

@@ -1,0 +1,43 @@
+"""Programs that time one named workload themselves and print a number; see workload.hpp."""
+
+import subprocess
+from statistics import median
+
+from . import CPUS, BenchmarkError, pinned, print_table
+
+NO_SUCH_WORKLOAD = 2
+
+
+def time_once(program, workload, processors):
+    done = subprocess.run(pinned(CPUS[:processors], [program.path, workload]), capture_output=True, text=True)
+    if done.returncode == NO_SUCH_WORKLOAD and done.stderr.startswith("usage"):
+        return None
+    if done.returncode != 0:
+        raise BenchmarkError(f"{program.path.name} {workload} ended with status {done.returncode}:\n{done.stderr}")
+    return float(done.stdout)
+
+
+def measure(programs, workload, processors, rounds):
+    """The median time of each program that has the workload, by name. They take turns."""
+    times = {name: [] for name in programs}
+    for _ in range(rounds):
+        for name, program in programs.items():
+            times[name].append(time_once(program, workload, processors))
+    return {name: median(values) for name, values in times.items() if None not in values}
+
+
+def lead(times):
+    peers = [time for name, time in times.items() if name != "ramie"]
+    return f"{min(peers) / times['ramie']:.2f}x" if peers and "ramie" in times else "-"
+
+
+def compare(programs, workloads, processors, rounds):
+    """Measures and prints, with how many times faster "ramie" is than the best of the others."""
+    results = {workload: measure(programs, workload, processors, rounds) for workload in workloads}
+    rows = [
+        [workload, *(f"{times[name]:.1f}" if name in times else "-" for name in programs), lead(times)]
+        for workload, times in results.items()
+    ]
+    print(f"\nns for an operation, on {processors} P")
+    print_table(["", *programs, "lead"], rows)
+    return results

@@ -1,0 +1,94 @@
+#include "tests/bench/load/driver.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "tests/bench/sockets.hpp"
+
+namespace bench {
+namespace {
+
+constexpr std::chrono::seconds patience{20};
+
+Ring ring_for(const Shape& shape, const Exchange& exchange) {
+  const std::size_t size = std::clamp<std::size_t>(exchange.replies_size(), 256, 65536);
+  const std::size_t count = shape.connections * (1 + exchange.replies_size() / size);
+  return {std::min(count, Ring::max_buffers), size};
+}
+
+}  // namespace
+
+Driver::Driver(const Shape& shape, Exchange exchange)
+    : shape_(shape),
+      exchange_(std::move(exchange)),
+      ring_(ring_for(shape_, exchange_)),
+      connections_(shape.connections) {
+  for (Connection& connection : connections_) {
+    if (!shape_.churn) open(connection);
+    idle_.push_back(&connection);
+  }
+}
+
+std::vector<Seconds> Driver::run_slice(Seconds length) {
+  const auto interval = std::chrono::duration_cast<Clock::duration>(Seconds(shape_.rate > 0 ? 1 / shape_.rate : 0));
+  auto due = Clock::now();
+  const auto end = due + length;
+  while (due < end || idle_.size() < connections_.size()) {
+    const auto now = Clock::now();
+    if (now > end + patience) throw std::runtime_error("the server has stalled");
+    if (shape_.rate == 0) due = now;
+    for (; due <= now && due < end && !idle_.empty(); due += interval) start(due);
+    ring_.poll([this](const io_uring_cqe& completion, std::string_view bytes) { complete(completion, bytes); });
+  }
+  return std::exchange(latencies_, {});
+}
+
+void Driver::open(Connection& connection) {
+  connection.fd = connect_to(shape_.port);
+  receive(connection);
+}
+
+// A multishot receive would keep the socket open past its close, so churn takes one at a time.
+void Driver::receive(Connection& connection) {
+  io_uring_sqe* entry = ring_.entry();
+  (shape_.churn ? io_uring_prep_recv : io_uring_prep_recv_multishot)(entry, connection.fd, nullptr, 0, 0);
+  entry->flags |= IOSQE_BUFFER_SELECT;
+  io_uring_sqe_set_data(entry, &connection);
+}
+
+void Driver::start(Clock::time_point due) {
+  Connection& connection = *idle_.front();
+  idle_.pop_front();
+  connection.started = due;
+  connection.received = 0;
+  if (shape_.churn) open(connection);
+  const std::string_view requests = exchange_.requests();
+  io_uring_sqe* entry = ring_.entry();
+  io_uring_prep_send(entry, connection.fd, requests.data(), requests.size(), MSG_WAITALL | MSG_NOSIGNAL);
+  entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+  io_uring_sqe_set_data(entry, nullptr);
+}
+
+void Driver::complete(const io_uring_cqe& completion, std::string_view bytes) {
+  auto* connection = static_cast<Connection*>(io_uring_cqe_get_data(&completion));
+  if (connection == nullptr || (bytes.empty() && completion.res != -ENOBUFS)) {
+    throw std::runtime_error("the server dropped a connection");
+  }
+  if (!exchange_.matches(connection->received, bytes)) throw std::runtime_error("the server sent wrong bytes");
+  connection->received += bytes.size();
+  const bool answered = !bytes.empty() && connection->received == exchange_.replies_size();
+  if (answered) {
+    latencies_.emplace_back(Clock::now() - connection->started);
+    idle_.push_back(connection);
+  }
+  if (answered && shape_.churn) {
+    close(connection->fd);
+  } else if ((completion.flags & IORING_CQE_F_MORE) == 0) {
+    receive(*connection);
+  }
+}
+
+}  // namespace bench

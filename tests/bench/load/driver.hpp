@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "tests/bench/load/exchange.hpp"
+#include "tests/bench/load/ring.hpp"
+
+namespace bench {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+struct Shape {
+  std::uint16_t port = 0;
+  std::size_t connections = 1;
+
+  /// Exchanges a second, or 0 for a closed loop in which each connection sends as soon as it has its reply. At a fixed
+  /// rate latency counts from when an exchange was due, so a server cannot hide a stall by holding up the generator.
+  double rate = 0;
+
+  /// Whether each exchange has a connection of its own.
+  bool churn = false;
+};
+
+/// Loads one server, a slice of time at a call. It spins rather than sleeps, and throws at the first wrong byte.
+class Driver {
+ public:
+  Driver(const Shape& shape, Exchange exchange);
+
+  /// Starts exchanges for `length`, waits for the last reply, and returns the latency of each exchange.
+  std::vector<Seconds> run_slice(Seconds length);
+
+ private:
+  struct Connection {
+    int fd = -1;
+    std::size_t received = 0;
+    Clock::time_point started;
+  };
+
+  void open(Connection& connection);
+  void receive(Connection& connection);
+  void start(Clock::time_point due);
+  void complete(const io_uring_cqe& completion, std::string_view bytes);
+
+  Shape shape_;
+  Exchange exchange_;
+  Ring ring_;
+  std::vector<Connection> connections_;
+  std::deque<Connection*> idle_;
+  std::vector<Seconds> latencies_;
+};
+
+}  // namespace bench

@@ -1,0 +1,17 @@
+# The C++ programs that ./dev bench runs. Each group builds only those that it needs.
+
+executable('sched_workloads', 'sched_workloads.cpp', include_directories: ramie_private_includes, dependencies: ramie_dep)
+
+bench_dep = declare_dependency(include_directories: ramie_private_includes, dependencies: [fmt_dep, liburing_dep])
+
+executable('load', 'load/main.cpp', 'load/driver.cpp', 'load/exchange.cpp', 'load/ring.cpp', dependencies: bench_dep)
+
+executable('uring_echo', 'peers/cpp/uring_echo.cpp', dependencies: bench_dep)
+executable('epoll_echo', 'peers/cpp/epoll_echo.cpp', dependencies: bench_dep)
+
+boost_fiber_dep = dependency('boost', modules: ['context', 'fiber'], include_type: 'system')
+executable('asio_echo', 'peers/cpp/asio_echo.cpp', cpp_args: '-DNDEBUG', dependencies: [bench_dep, boost_fiber_dep])
+executable('boost_fiber_workloads', 'peers/cpp/boost_fiber_workloads.cpp',
+  cpp_args: '-DNDEBUG',
+  dependencies: [bench_dep, boost_fiber_dep],
+)

@@ -1,0 +1,57 @@
+// Plain loopback sockets, for the load generator and the peers that use no runtime.
+#pragma once
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <system_error>
+
+namespace bench {
+
+template <typename Result>
+Result checked(Result result, const char* call) {
+  if (result < 0) throw std::system_error(errno, std::system_category(), call);
+  return result;
+}
+
+/// The same for liburing, which returns a negated errno.
+inline void checked_uring(int result, const char* call) {
+  if (result < 0) throw std::system_error(-result, std::system_category(), call);
+}
+
+inline void switch_on(int socket, int level, int option) {
+  const int on = 1;
+  checked(setsockopt(socket, level, option, &on, sizeof on), "setsockopt");
+}
+
+inline int tcp_socket(int flags = 0) {
+  const int fd = checked(socket(AF_INET, SOCK_STREAM | flags, 0), "socket");
+  switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
+  return fd;
+}
+
+inline sockaddr_in loopback(std::uint16_t port) {
+  return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+/// Accepted sockets inherit TCP_NODELAY from the listener.
+inline int listen_on(std::uint16_t port, int flags = 0) {
+  const int fd = tcp_socket(flags);
+  switch_on(fd, SOL_SOCKET, SO_REUSEADDR);
+  const sockaddr_in address = loopback(port);
+  checked(bind(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
+  checked(listen(fd, SOMAXCONN), "listen");
+  return fd;
+}
+
+inline int connect_to(std::uint16_t port) {
+  const int fd = tcp_socket();
+  const sockaddr_in address = loopback(port);
+  checked(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
+  return fd;
+}
+
+}  // namespace bench

@@ -1,0 +1,35 @@
+// What the C++ workload programs share. They run the one workload named on the command line and print the nanoseconds
+// that it took for each operation; status 2 says that the program has no such workload.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <cstdio>
+#include <initializer_list>
+#include <string_view>
+
+namespace bench {
+
+inline constexpr int operations = 1'000'000;
+
+struct Workload {
+  std::string_view name;
+  void (*body)();
+};
+
+inline int time_workload(int argc, char** argv, std::initializer_list<Workload> workloads) {
+  for (const auto& [name, body] : workloads) {
+    if (argc != 2 || name != argv[1]) continue;
+    const auto start = std::chrono::steady_clock::now();
+    body();
+    const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
+    fmt::print("{:.2f}\n", elapsed.count() / operations);
+    return 0;
+  }
+  fmt::print(stderr, "usage: {} WORKLOAD, which is one of:\n", argv[0]);
+  for (const Workload& workload : workloads) fmt::print(stderr, "  {}\n", workload.name);
+  return 2;
+}
+
+}  // namespace bench
