@@ -4,13 +4,15 @@ all_builds=(gcc clang asan tsan aarch64)
 
 # test_build NAME [TEST...]: leaves the results in build/NAME/meson-logs/testlog.json, unless the build fails.
 test_build() {
-  local folder=build/$1
+  local folder=build/$1 filter=()
+  # The consumer test makes a build of its own, so once is enough.
+  [[ $1 == gcc ]] || filter=(--no-suite consumer)
   echo "== $1 =="
   rm -f "$folder/meson-logs/testlog.json"
   "configure_$1"
   shift
   (($#)) || ninja -C "$folder" -j "$jobs" --quiet
-  meson test -C "$folder" --print-errorlogs "$@"
+  meson test -C "$folder" --print-errorlogs "${filter[@]}" "$@"
 }
 
 dev_test() {

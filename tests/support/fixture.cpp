@@ -29,7 +29,7 @@ std::size_t threads_once_down_to(std::size_t expected) {
 // Says which runtime a failure belongs to. INFO cannot, as the body runs on other threads.
 class FailureNote {
  public:
-  FailureNote(unsigned processors, poller_kind poller) : processors_(processors), poller_(poller) {}
+  FailureNote(std::size_t processors, poller_kind poller) : processors_(processors), poller_(poller) {}
   FailureNote(const FailureNote&) = delete;
   FailureNote& operator=(const FailureNote&) = delete;
 
@@ -40,19 +40,16 @@ class FailureNote {
   }
 
  private:
-  unsigned processors_;
+  std::size_t processors_;
   poller_kind poller_;
   std::size_t failures_before_ = failed_assertions();
 };
 
-void run_without_leaks(unsigned processors, poller_kind poller, const std::function<void()>& body) {
+void run_without_leaks(std::size_t processors, poller_kind poller, const std::function<void()>& body) {
   const FailureNote note(processors, poller);
   const std::size_t descriptors_before = open_descriptors();
   const std::size_t threads_before = live_threads();
-  options settings;
-  settings.processors = static_cast<decltype(settings.processors)>(processors);
-  settings.poller = poller;
-  run(settings, [&] { body(); });
+  run({.processors = processors, .poller = poller}, body);
   CHECK(open_descriptors() == descriptors_before);
   CHECK(threads_once_down_to(threads_before) <= threads_before);
 }
@@ -60,10 +57,10 @@ void run_without_leaks(unsigned processors, poller_kind poller, const std::funct
 }  // namespace
 
 void on_every_runtime(const std::function<void()>& body) {
-  for (const unsigned processors : {1U, 2U, 8U}) on_every_poller(processors, body);
+  for (const std::size_t processors : {1U, 2U, 8U}) on_every_poller(processors, body);
 }
 
-void on_every_poller(unsigned processors, const std::function<void()>& body) {
+void on_every_poller(std::size_t processors, const std::function<void()>& body) {
   if (uring_available()) run_without_leaks(processors, poller_kind::uring, body);
   run_without_leaks(processors, poller_kind::epoll, body);
 }

@@ -17,7 +17,7 @@ namespace ramie::test {
 void on_every_runtime(const std::function<void()>& body);
 
 /// The same at one number of Ps, for behaviour that depends on it.
-void on_every_poller(unsigned processors, const std::function<void()>& body);
+void on_every_poller(std::size_t processors, const std::function<void()>& body);
 
 /// Whether this kernel lets the process use io_uring. Call it outside `run`.
 bool uring_available();

@@ -1,5 +1,6 @@
 # Debian's doctest has no pkg-config file, so the header is looked for first.
-doctest_dep = cpp.has_header('doctest/doctest.h') ? declare_dependency() : dependency('doctest', include_type: 'system')
+docsupport_sources = ['main.cpp', 'client.cpp', 'fixture.cpp', 'process.cpp']
+test_dep = cpp.has_header('doctest/doctest.h') ? declare_dependency() : dependency('doctest', include_type: 'system')
 
 support_dep = declare_dependency(
   compile_args: [
@@ -11,8 +12,9 @@ support_dep = declare_dependency(
   dependencies: [ramie_dep, liburing_dep, doctest_dep],
 )
 
+support_sources = ['main.cpp', 'client.cpp', 'fixture.cpp', 'process.cpp']
 test_dep = declare_dependency(
-  link_with: static_library('test_support', 'main.cpp', 'fixture.cpp', 'process.cpp', dependencies: support_dep),
+  link_with: static_library('test_support', support_sources, dependencies: support_dep),
   dependencies: support_dep,
 )
 

@@ -1,10 +1,8 @@
 #include "tests/support/process.hpp"
 
 #include <fmt/core.h>
-#include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,20 +12,16 @@
 #include <fstream>
 #include <iostream>
 #include <stdexcept>
-#include <system_error>
 #include <thread>
 #include <utility>
 
 #include "tests/support/failure_count.hpp"
+#include "tests/support/sockets.hpp"
 
 namespace ramie::test {
 namespace {
 
-template <typename Result>
-Result checked(Result result, const char* call) {
-  if (result < 0) throw std::system_error(errno, std::system_category(), call);
-  return result;
-}
+using posix::checked;
 
 // Output goes to files rather than pipes, so that a child never waits for a reader.
 int memory_file(std::string_view contents = {}) {
@@ -184,8 +178,8 @@ outcome run_program(const std::vector<std::string>& command, const std::vector<s
 outcome run_forked(const std::function<void()>& body) { return child(body).wait(); }
 
 std::uint16_t free_port() {
-  const int probe = checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const int probe = posix::tcp_socket();
+  sockaddr_in address = posix::loopback(0);
   socklen_t size = sizeof address;
   checked(bind(probe, reinterpret_cast<sockaddr*>(&address), size), "bind");
   checked(getsockname(probe, reinterpret_cast<sockaddr*>(&address), &size), "getsockname");

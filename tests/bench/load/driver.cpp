@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "tests/bench/sockets.hpp"
+#include "tests/support/sockets.hpp"
 
 namespace bench {
 namespace {
@@ -47,7 +47,7 @@ std::vector<Seconds> Driver::run_slice(Seconds length) {
 }
 
 void Driver::open(Connection& connection) {
-  connection.fd = connect_to(shape_.port);
+  connection.fd = posix::connect_to(shape_.port);
   receive(connection);
 }
 

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "tests/bench/sockets.hpp"
+#include "tests/support/sockets.hpp"
 
 namespace bench {
 namespace {
@@ -33,9 +33,8 @@ bool is_complete(std::string_view reply) {
 }
 
 std::string ask(std::uint16_t port, std::string_view request) {
-  const int fd = connect_to(port);
-  const timeval patience{.tv_sec = 5};
-  checked(setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience), "setsockopt");
+  const int fd = posix::connect_to(port);
+  posix::set_option(fd, SOL_SOCKET, SO_RCVTIMEO, timeval{.tv_sec = 5});
 
   // A server may answer while a large request is still on its way, so sending must not hold up receiving.
   std::string reply;
@@ -43,7 +42,7 @@ std::string ask(std::uint16_t port, std::string_view request) {
   while (!is_complete(reply)) {
     if (!request.empty()) {
       const ssize_t sent = send(fd, request.data(), request.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-      if (sent >= 0 || errno != EAGAIN) request.remove_prefix(static_cast<std::size_t>(checked(sent, "send")));
+      if (sent >= 0 || errno != EAGAIN) request.remove_prefix(static_cast<std::size_t>(posix::checked(sent, "send")));
     }
     const ssize_t size = recv(fd, block.data(), block.size(), request.empty() ? 0 : MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN && !request.empty()) continue;

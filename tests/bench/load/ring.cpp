@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "tests/bench/sockets.hpp"
+#include "tests/support/sockets.hpp"
 
 namespace bench {
 
@@ -10,9 +10,9 @@ Ring::Ring(std::size_t buffer_count, std::size_t buffer_size)
     : buffer_size_(buffer_size), buffers_(buffer_count * buffer_size) {
   io_uring_params settings{.cq_entries = 32768,
                            .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_CQSIZE};
-  checked_uring(io_uring_queue_init_params(1024, &ring_, &settings), "io_uring_setup");
+  posix::checked_uring(io_uring_queue_init_params(1024, &ring_, &settings), "io_uring_setup");
   io_uring_buf_reg pool{.ring_addr = reinterpret_cast<std::uintptr_t>(offers_.get()), .ring_entries = max_buffers};
-  checked_uring(io_uring_register_buf_ring(&ring_, &pool, 0), "io_uring_register_buf_ring");
+  posix::checked_uring(io_uring_register_buf_ring(&ring_, &pool, 0), "io_uring_register_buf_ring");
   for (std::uint16_t id = 0; id < buffer_count; ++id) offer(id);
 }
 

@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "tests/bench/peers/cpp/echo_main.hpp"
-#include "tests/bench/sockets.hpp"
+#include "tests/support/sockets.hpp"
 
 namespace {
 
 void watch(int epoll, int fd) {
   epoll_event event{.events = EPOLLIN | EPOLLRDHUP | EPOLLET, .data = {.fd = fd}};
-  bench::checked(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
+  posix::checked(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
 }
 
 // Sends block, which is safe against a client that keeps reading. A short read has drained the socket, unless the end
@@ -30,8 +30,8 @@ void echo(const epoll_event& event, std::span<char> buffer) {
 }
 
 [[noreturn]] void serve(std::uint16_t port, std::size_t buffer_size) {
-  const int listener = bench::listen_on(port, SOCK_NONBLOCK);
-  const int epoll = bench::checked(epoll_create1(0), "epoll_create1");
+  const int listener = posix::listen_on(port, SOCK_NONBLOCK);
+  const int epoll = posix::checked(epoll_create1(0), "epoll_create1");
   watch(epoll, listener);
   std::vector<char> buffer(buffer_size);
   std::array<epoll_event, 1024> events{};

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tests/bench/peers/cpp/echo_main.hpp"
-#include "tests/bench/sockets.hpp"
+#include "tests/support/sockets.hpp"
 
 namespace {
 
@@ -14,10 +14,10 @@ enum class Step : std::uint64_t { accept, receive, send };
 
 class Server {
  public:
-  Server(std::uint16_t port, std::size_t buffer_size) : listener_(bench::listen_on(port)), buffer_size_(buffer_size) {
+  Server(std::uint16_t port, std::size_t buffer_size) : listener_(posix::listen_on(port)), buffer_size_(buffer_size) {
     io_uring_params settings{.cq_entries = 32768,
                              .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_CQSIZE};
-    bench::checked_uring(io_uring_queue_init_params(4096, &ring_, &settings), "io_uring_setup");
+    posix::checked_uring(io_uring_queue_init_params(4096, &ring_, &settings), "io_uring_setup");
     io_uring_register_ring_fd(&ring_);
   }
 

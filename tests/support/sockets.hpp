@@ -1,4 +1,4 @@
-// Plain loopback sockets, for the load generator and the peers that use no runtime.
+// Plain loopback sockets, for the tests and benchmarks that must not rely on ramie.
 #pragma once
 
 #include <netinet/in.h>
@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <system_error>
 
-namespace bench {
+namespace posix {
 
 template <typename Result>
 Result checked(Result result, const char* call) {
@@ -22,14 +22,14 @@ inline void checked_uring(int result, const char* call) {
   if (result < 0) throw std::system_error(-result, std::system_category(), call);
 }
 
-inline void switch_on(int socket, int level, int option) {
-  const int on = 1;
-  checked(setsockopt(socket, level, option, &on, sizeof on), "setsockopt");
+template <typename Value>
+void set_option(int socket, int level, int option, const Value& value) {
+  checked(setsockopt(socket, level, option, &value, sizeof value), "setsockopt");
 }
 
 inline int tcp_socket(int flags = 0) {
-  const int fd = checked(socket(AF_INET, SOCK_STREAM | flags, 0), "socket");
-  switch_on(fd, IPPROTO_TCP, TCP_NODELAY);
+  const int fd = checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "socket");
+  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   return fd;
 }
 
@@ -40,7 +40,7 @@ inline sockaddr_in loopback(std::uint16_t port) {
 /// Accepted sockets inherit TCP_NODELAY from the listener.
 inline int listen_on(std::uint16_t port, int flags = 0) {
   const int fd = tcp_socket(flags);
-  switch_on(fd, SOL_SOCKET, SO_REUSEADDR);
+  set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   const sockaddr_in address = loopback(port);
   checked(bind(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
   checked(listen(fd, SOMAXCONN), "listen");
@@ -54,4 +54,4 @@ inline int connect_to(std::uint16_t port) {
   return fd;
 }
 
-}  // namespace bench
+}  // namespace posix
