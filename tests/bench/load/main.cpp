@@ -52,7 +52,7 @@ void take_turns(bench::Driver& driver, std::size_t depth, pid_t server) {
     const Seconds cpu_before = cpu_time(server);
     const auto start = Clock::now();
     const std::vector<Seconds> latencies = driver.run_slice(Seconds(length));
-    const Seconds elapsed = Clock::now() - start;
+    const Seconds elapsed = std::max<Seconds>(Clock::now() - start, Seconds(length));
     if (warm) all.insert(all.end(), latencies.begin(), latencies.end());
     // Another process's CPU clock is exact only once it has stopped running.
     std::this_thread::sleep_for(std::chrono::microseconds(500));
