@@ -4,8 +4,19 @@
 
 #include <ramie/blocking.hpp>
 #include <ramie/cancel.hpp>
+#include <ramie/channel.hpp>
+#include <ramie/condition_variable.hpp>
 #include <ramie/errors.hpp>
 #include <ramie/fiber.hpp>
+#include <ramie/fiber_local.hpp>
+#include <ramie/mutex.hpp>
+#include <ramie/once.hpp>
 #include <ramie/options.hpp>
 #include <ramie/run.hpp>
+#include <ramie/select.hpp>
+#include <ramie/semaphore.hpp>
 #include <ramie/sleep.hpp>
+#include <ramie/task.hpp>
+#include <ramie/task_group.hpp>
+#include <ramie/timer.hpp>
+#include <ramie/wait_group.hpp>

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+namespace ramie {
+
+namespace detail {
+
+struct LocalValue {
+  LocalValue() = default;
+  LocalValue(const LocalValue&) = delete;
+  LocalValue& operator=(const LocalValue&) = delete;
+  virtual ~LocalValue() = default;
+};
+
+/// A place in every fiber's table of values. Places are reused; the serial number tells their owners apart.
+class LocalKey {
+ public:
+  LocalKey();
+  LocalKey(const LocalKey&) = delete;
+  LocalKey& operator=(const LocalKey&) = delete;
+  ~LocalKey();
+
+  /// The caller's value, or null.
+  [[nodiscard]] LocalValue* find() const noexcept;
+  LocalValue* store(std::unique_ptr<LocalValue> value) const;
+
+ private:
+  std::size_t place_ = 0;
+  std::uint64_t serial_ = 0;
+};
+
+}  // namespace detail
+
+/// What thread_local is to a thread. Each fiber's value is made at its first use, follows the fiber from thread to
+/// thread, and is destroyed on it before it counts as ended. Children do not inherit it. An ordinary thread has a value
+/// of its own.
+template <class T>
+class fiber_local {
+ public:
+  /// Each value starts as `T()`.
+  fiber_local()
+    requires std::is_default_constructible_v<T>
+      : make_([](const fiber_local& /*self*/) { return std::make_unique<Value>(); }) {}
+  /// Each value starts as a copy of `initial`.
+  explicit fiber_local(T initial)
+      : initial_(std::make_unique<const T>(std::move(initial))),
+        make_([](const fiber_local& self) { return std::make_unique<Value>(*self.initial_); }) {}
+
+  /// The caller's value.
+  [[nodiscard]] T& get() const {
+    detail::LocalValue* found = key_.find();
+    return static_cast<Value*>(found != nullptr ? found : key_.store(make_(*this)))->value;
+  }
+  T& operator*() const { return get(); }
+  T* operator->() const { return std::addressof(get()); }
+
+ private:
+  struct Value final : detail::LocalValue {
+    Value() : value() {}
+    explicit Value(const T& initial) : value(initial) {}
+    T value;
+  };
+
+  detail::LocalKey key_;
+  std::unique_ptr<const T> initial_;
+  std::unique_ptr<Value> (*make_)(const fiber_local&);
+};
+
+}  // namespace ramie

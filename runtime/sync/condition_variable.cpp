@@ -1,0 +1,41 @@
+#include <ramie/condition_variable.hpp>
+#include <ramie/detail/report.hpp>
+#include <ramie/fiber.hpp>
+
+namespace ramie {
+
+// A waiter whose time ran out just as it was notified still comes for the lock, so the last ones are seen out.
+condition_variable::~condition_variable() {
+  for (detail::Backoff backoff;; backoff.pause()) {
+    {
+      const detail::SpinGuard held(lock_);
+      if (!waiters_.empty()) detail::fatal("a condition_variable is destroyed while a fiber waits on it");
+      if (visitors_ == 0) return;
+    }
+    yield();
+  }
+}
+
+void condition_variable::notify_one() noexcept {
+  detail::WakeGuard held(lock_);
+  waiters_.choose(held, detail::Verdict::served);
+}
+
+void condition_variable::notify_all() noexcept {
+  detail::WakeGuard held(lock_);
+  waiters_.choose_all(held, detail::Verdict::served);
+}
+
+// The caller's lock is released under ours, so no notification falls between that and the queueing.
+detail::Wake condition_variable::unlock_and_park(detail::FunctionRef<void()> unlock, detail::Instant limit) {
+  detail::WakeGuard held(lock_);
+  unlock();
+  ++visitors_;
+  detail::Waiter waiter;
+  const detail::Wake wake = waiters_.wait(held.hand_over(), waiter, detail::WaitReason::condition_variable, limit);
+  const detail::SpinGuard leaving(lock_);
+  --visitors_;
+  return wake;
+}
+
+}  // namespace ramie

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstddef>
+
+namespace ramie::detail {
+
+/// A number from 0 up to `bound`, which is excluded. Every random choice of the synchronisation layer is made here.
+std::size_t random_below(std::size_t bound) noexcept;
+
+}  // namespace ramie::detail
