@@ -13,7 +13,7 @@ Ring::Ring(std::size_t buffer_count, std::size_t buffer_size)
   posix::checked_uring(io_uring_queue_init_params(1024, &ring_, &settings), "io_uring_setup");
   io_uring_buf_reg pool{.ring_addr = reinterpret_cast<std::uintptr_t>(offers_.get()), .ring_entries = max_buffers};
   posix::checked_uring(io_uring_register_buf_ring(&ring_, &pool, 0), "io_uring_register_buf_ring");
-  for (std::uint16_t id = 0; id < buffer_count; ++id) offer(id);
+  for (std::size_t id = 0; id < buffer_count; ++id) offer(static_cast<std::uint16_t>(id));
 }
 
 io_uring_sqe* Ring::entry() {
