@@ -1,1 +1,2 @@
-# The context switch: the only code that depends on the CPU.
+ramie_sources += files('switch_' + host_machine.cpu_family() + '.S')
+ramie_public_includes += include_directories('include')

@@ -1,1 +1,5 @@
 # The pollers, and the sockets and files built on them.
+
+ramie_public_includes += include_directories('include')
+subdir('poller')
+subdir('net')

@@ -43,7 +43,7 @@ std::size_t processor();
 /// state. Each wait then costs two switches between threads. Guards nest.
 class [[nodiscard]] thread_guard {
  public:
-  /// Throws std::system_error if the thread that takes over the other fibers cannot be started.
+  /// Throws std::system_error if options::max_threads would leave too few for the other fibers.
   thread_guard();
   thread_guard(const thread_guard&) = delete;
   thread_guard& operator=(const thread_guard&) = delete;

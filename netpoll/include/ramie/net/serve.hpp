@@ -4,9 +4,12 @@
 #include <cstddef>
 #include <exception>
 #include <functional>
+#include <optional>
 #include <ramie/net/session.hpp>
 #include <ramie/net/tcp.hpp>
 #include <stop_token>
+#include <type_traits>
+#include <utility>
 
 namespace ramie::net {
 
@@ -23,10 +26,70 @@ struct serve_options {
   idle first_wait = {};
 };
 
+}  // namespace ramie::net
+
+namespace ramie::detail {
+
+/// What the fiber of one connection knows of its server.
+struct ServerState {
+  const net::serve_options& options;
+  Atomic<bool> stopping{false};
+
+  /// Deals with the exception being handled.
+  void report() const noexcept;
+};
+
+/// `store` gives a new fiber its closure.
+void run_server(net::tcp_listener listener, const net::serve_options& options,
+                FunctionRef<void(Fiber&, const ServerState&, net::tcp_stream&)> store);
+
+template <class Handler>
+class Connection {
+ public:
+  Connection(const ServerState& server, Handler& handler, net::tcp_stream peer) noexcept
+      : server_(&server), handler_(&handler), peer_(std::move(peer)) {}
+
+  Step operator()() noexcept {
+    try {
+      if constexpr (net::session<Result>) {
+        if (!session_) {
+          session_.emplace((*handler_)(std::move(peer_)));
+          idle_limit_ = after(server_->options.first_wait.timeout);
+        }
+        return drive(*session_, idle_limit_, &server_->stopping);
+      } else {
+        (*handler_)(std::move(peer_));
+      }
+    } catch (...) {
+      server_->report();
+    }
+    return Step::done;
+  }
+
+ private:
+  using Result = std::invoke_result_t<Handler&, net::tcp_stream>;
+
+  const ServerState* server_;
+  Handler* handler_;
+  net::tcp_stream peer_;
+  Instant idle_limit_ = never;
+  std::optional<std::conditional_t<net::session<Result>, Result, char>> session_;
+};
+
+}  // namespace ramie::detail
+
+namespace ramie::net {
+
 /// Calls `handler(tcp_stream)` in a new fiber for each connection. If it returns a net::session, that is resumed
 /// whenever its socket is readable. A handler's exception ends that connection only. Returns after `options.stop`,
 /// throws if cancelled; either way no handler outlives it.
 template <class Handler>
-void serve(tcp_listener listener, Handler&& handler, const serve_options& options = {});
+void serve(tcp_listener listener, Handler&& handler, const serve_options& options = {}) {
+  using Body = detail::Connection<std::remove_reference_t<Handler>>;
+  detail::run_server(std::move(listener), options,
+                     [&](detail::Fiber& fiber, const detail::ServerState& server, tcp_stream& peer) {
+                       detail::Closure<Body>::store(fiber, Body(server, handler, std::move(peer)));
+                     });
+}
 
 }  // namespace ramie::net

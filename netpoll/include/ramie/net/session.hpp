@@ -37,14 +37,14 @@ enum class Readiness : std::uint8_t {
   give_up,   // Interrupted, or `limit` has passed.
 };
 
-/// The stackless form of waiting to read. It is called again after each rest.
-Readiness await_readable(net::stream_socket& socket, Instant limit) noexcept;
+/// The stackless form of waiting to read. It is called again after each rest. Once `stop` is set it does not rest.
+Readiness await_readable(net::stream_socket& socket, Instant limit, const Atomic<bool>* stop) noexcept;
 
 /// Resumes `session` for as long as its socket is readable. `limit` is the end of its idle time, kept by the caller.
 template <net::session Session>
-Step drive(Session& session, Instant& limit) {
+Step drive(Session& session, Instant& limit, const Atomic<bool>* stop = nullptr) {
   for (;;) {
-    const Readiness readiness = await_readable(session.socket(), limit);
+    const Readiness readiness = await_readable(session.socket(), limit, stop);
     if (readiness != Readiness::readable) return readiness == Readiness::rest ? Step::rest : Step::done;
     const std::optional<net::idle> next = session.resume();
     if (!next) return Step::done;
@@ -67,6 +67,22 @@ void go_when_readable(Session state, idle first = {}) {
       return detail::Step::done;
     }
   });
+}
+
+/// Starts `f(stream)` as a detached fiber once `stream` is readable. Until then it holds no stack.
+template <std::derived_from<stream_socket> Stream, std::invocable<Stream> F>
+void go_when_readable(Stream stream, F f, idle first = {}) {
+  struct Once {
+    Stream stream;
+    F f;
+
+    Stream& socket() noexcept { return stream; }
+    std::optional<idle> resume() {
+      std::move(f)(std::move(stream));
+      return std::nullopt;
+    }
+  };
+  go_when_readable(Once{std::move(stream), std::move(f)}, first);
 }
 
 }  // namespace ramie::net

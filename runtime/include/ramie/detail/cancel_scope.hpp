@@ -32,6 +32,9 @@ class CancelScope {
   void cancel() noexcept;
   [[nodiscard]] bool is_cancelled() const noexcept { return cancelled_.load(acquire); }
 
+  /// Readies the fibers that wait in this scope itself, so that they look at their conditions again.
+  void nudge() noexcept;
+
   /// Called by the owner once no fiber is left in the scope. It is deleted as soon as no scope hangs below it either.
   void disown() noexcept;
 
@@ -43,6 +46,7 @@ class CancelScope {
   void withdraw(ScopeMember& member) noexcept;
 
  private:
+  void alert_members() noexcept;
   CancelScope* cancel_members() noexcept;
 
   SpinLock lock_;

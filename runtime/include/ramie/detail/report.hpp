@@ -6,6 +6,10 @@
 
 namespace ramie::detail {
 
+/// `text` with its control characters escaped.
+std::string printable(std::string_view text);
+/// Does not allocate, so a signal handler may call it.
+void write_to_stderr(std::string_view text) noexcept;
 /// Writes "ramie: " and `message` to standard error as one line. Control characters in it are escaped.
 void log(std::string_view message) noexcept;
 /// log(), then abort: for misuse that is found where nothing may throw.

@@ -1,0 +1,34 @@
+#include <arpa/inet.h>
+#include <net/if.h>
+
+#include <ramie/net/endpoint.hpp>
+
+#include "runtime/os/text.hpp"
+
+namespace ramie::net {
+
+std::optional<endpoint> endpoint::from_address(std::string_view address, std::uint16_t port) {
+  if (address.find('\0') != std::string_view::npos) return std::nullopt;
+  address_bytes bytes{};
+  if (inet_pton(AF_INET, std::string(address).c_str(), bytes.data()) == 1) return endpoint(ip_family::v4, bytes, port);
+
+  const std::size_t percent = address.find('%');
+  if (inet_pton(AF_INET6, std::string(address.substr(0, percent)).c_str(), bytes.data()) != 1) return std::nullopt;
+  if (percent == std::string_view::npos) return endpoint(ip_family::v6, bytes, port);
+  const std::string zone(address.substr(percent + 1));
+  const auto scope = static_cast<std::uint32_t>(os::parse_count(zone).value_or(if_nametoindex(zone.c_str())));
+  if (scope == 0) return std::nullopt;
+  return endpoint(ip_family::v6, bytes, port, scope);
+}
+
+std::string endpoint::address() const {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(family_ == ip_family::v4 ? AF_INET : AF_INET6, address_.data(), text.data(), text.size());
+  return scope_id_ == 0 ? std::string(text.data()) : fmt::format("{}%{}", text.data(), scope_id_);
+}
+
+std::string endpoint::to_string() const {
+  return family_ == ip_family::v4 ? fmt::format("{}:{}", address(), port_) : fmt::format("[{}]:{}", address(), port_);
+}
+
+}  // namespace ramie::net

@@ -1,0 +1,62 @@
+#include "netpoll/poller/epoll_set.hpp"
+
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+
+#include "runtime/os/bell.hpp"
+
+namespace ramie::netpoll {
+namespace {
+
+constexpr const char* what_failed = "ramie: cannot create a poller (each P takes four descriptors)";
+
+os::UniqueFd checked(int fd) {
+  if (fd < 0) throw std::system_error(os::last_error(), what_failed);
+  return os::UniqueFd(fd);
+}
+
+}  // namespace
+
+EpollSet::EpollSet()
+    : epoll_(checked(epoll_create1(EPOLL_CLOEXEC))),
+      waker_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))),
+      alarm_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))) {
+  // Each write or expiry is a new edge, so neither is ever read.
+  for (const int fd : {waker_.get(), alarm_.get()}) {
+    if (const std::error_code error = add(fd, EPOLLIN, Key{})) throw std::system_error(error, what_failed);
+  }
+}
+
+std::error_code EpollSet::add(int fd, Events interest, Key key) const noexcept {
+  epoll_event event{.events = interest | EPOLLET, .data = {.u64 = static_cast<std::uint64_t>(key)}};
+  return epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0 ? std::error_code() : os::last_error();
+}
+
+void EpollSet::remove(int fd) const noexcept { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr); }
+
+void EpollSet::wake() const noexcept { eventfd_write(waker_.get(), 1); }
+
+bool EpollSet::has_events() const noexcept {
+  pollfd self{.fd = epoll_.get(), .events = POLLIN, .revents = 0};
+  return ::poll(&self, 1, 0) > 0;
+}
+
+std::span<const epoll_event> EpollSet::await(Batch& room, Instant now, Instant until) noexcept {
+  if (until <= now) return take(room);
+  // An alarm that is too early is left as it is: one needless wakeup is cheaper than a system call for each sleep.
+  if (until != never && (until < alarm_time_ || alarm_time_ <= now)) {
+    const itimerspec alarm{.it_interval = {}, .it_value = os::to_timespec(until.time_since_epoch())};
+    timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &alarm, nullptr);
+    alarm_time_ = until;
+  }
+  return receive(room, -1);
+}
+
+std::span<const epoll_event> EpollSet::receive(Batch& room, int timeout) const noexcept {
+  const int count = epoll_wait(epoll_.get(), room.data(), static_cast<int>(room.size()), timeout);
+  return {room.data(), static_cast<std::size_t>(std::max(count, 0))};
+}
+
+}  // namespace ramie::netpoll

@@ -1,0 +1,107 @@
+#include "netpoll/poller/operation.hpp"
+
+#include <fmt/core.h>
+
+#include "netpoll/poller/net_poller.hpp"
+#include "runtime/sched/interrupt.hpp"
+#include "runtime/sched/park.hpp"
+#include "runtime/sched/section.hpp"
+
+namespace ramie::netpoll {
+
+/// Puts `g` in the slot, unless that is ready, and has somebody watch the descriptor.
+std::error_code Operation::enlist(G& g) noexcept {
+  const auto self = reinterpret_cast<std::uintptr_t>(&g);
+  std::uintptr_t seen = PollDesc::Slot::nil;
+  // Whoever closes the descriptor or drops its watcher then makes the slot ready. So either this exchange comes first
+  // and `g` is woken, or what follows sees what they did, even if an earlier try has consumed that readiness.
+  if (!slot().word.compare_exchange_strong(seen, self, acq_rel, acquire)) {
+    if (seen == PollDesc::Slot::ready || seen == self) return {};
+    return std::make_error_code(std::errc::device_or_resource_busy);  // A session rests on it.
+  }
+  std::error_code error = check_open();
+  if (!error) error = NetPoller::watch(sched::Section(&g).p(), desc(), direction_);
+  if (error) withdraw(g);
+  return error;
+}
+
+void Operation::withdraw(G& g) noexcept {
+  auto self = reinterpret_cast<std::uintptr_t>(&g);
+  slot().word.compare_exchange_strong(self, PollDesc::Slot::nil, relaxed);
+}
+
+std::error_code Operation::park_until_ready(G& g) noexcept {
+  if (const std::error_code error = enlist(g)) return error;
+  const WaitReason reason = direction_ == Direction::read ? WaitReason::io_read : WaitReason::io_write;
+  while (slot().word.load(acquire) == reinterpret_cast<std::uintptr_t>(&g)) {
+    if (const Wake wake = gopark_interruptibly(reason); wake != Wake::ready) [[unlikely]] {
+      withdraw(g);
+      return to_error_code(wake);
+    }
+  }
+  return check_open();
+}
+
+Readiness Operation::wait_without_stack(G& g, Instant limit) noexcept {
+  const auto is_ready = [&] { return slot().word.load(acquire) == PollDesc::Slot::ready; };
+  if (!drained() || is_ready()) return Readiness::readable;
+  if (sched::prepare_to_wait(g, limit) != Wake::ready || enlist(g)) {
+    withdraw(g);
+    return Readiness::give_up;
+  }
+  if (is_ready()) return Readiness::readable;
+  sched::note_wait(g, WaitReason::io_read);
+  return Readiness::rest;
+}
+
+[[gnu::always_inline]] inline IoResult Operation::transfer(G* g, Transfer& transfer) noexcept {
+  consume_readiness();
+  bool listed = false;
+  if (g && !g->special) {
+    transfer.g = g;
+    const sched::Section section(g);
+    listed = section.p() && NetPoller::of(*section.p()).try_list(transfer);
+  }
+  if (listed) {
+    // Nothing interrupts this: the poller has the buffer until its next turn.
+    while (!transfer.done.load(acquire)) sched::park_briefly(*g, WaitReason::io_transfer);
+  } else {
+    transfer.perform();
+  }
+  drained() = transfer.result == -EAGAIN;
+  // What a closed socket gives is the work of close(), not of the peer.
+  if (transfer.result <= 0 && desc().is_closed()) [[unlikely]]
+    return {.error = check_open()};
+  return transfer.outcome();
+}
+
+IoResult Operation::receive(G* g, mutable_bytes buffer) noexcept {
+  Transfer request{.fd = fd(), .direction = Direction::read, .data = buffer.data(), .size = buffer.size()};
+  const IoResult result = transfer(g, request);
+  sched::note_receive();
+
+  // Knowing that nothing is left saves the receive that would only say so.
+  const PollDesc& socket = desc();
+  if (result.bytes != 0 && socket.kind_ == DescKind::tcp && !socket.troubled_.load(relaxed)) {
+    drained() = request.rest == Transfer::Rest::unknown
+                    ? result.bytes < buffer.size() && !socket.watch.in_ring.load(relaxed)
+                    : request.rest == Transfer::Rest::none;
+  }
+  return result;
+}
+
+IoResult Operation::send(G* g, const_bytes data) noexcept {
+  Transfer request{
+      .fd = fd(), .direction = Direction::write, .data = const_cast<std::byte*>(data.data()), .size = data.size()};
+  sched::note_send();
+  return transfer(g, request);
+}
+
+void throw_io_error(std::error_code error, std::string_view operation, const PollDesc& desc) {
+  const std::string subject = desc.address() == net::endpoint() ? "socket" : desc.address().to_string();
+  const std::string_view hint =
+      error == std::errc::device_or_resource_busy ? " (another fiber is already doing so)" : "";
+  throw_error(error, fmt::format("{} {}{}", operation, subject, hint));
+}
+
+}  // namespace ramie::netpoll

@@ -1,0 +1,100 @@
+// A fiber's side of a pollDesc: the loop of "try, and wait if that would block" that every I/O call is made of.
+#pragma once
+
+#include <ramie/borrowed_buffer.hpp>
+#include <ramie/bytes.hpp>
+#include <ramie/net/session.hpp>
+#include <string_view>
+
+#include "netpoll/poller/poll_desc.hpp"
+#include "netpoll/poller/transfer.hpp"
+
+namespace ramie::netpoll {
+
+/// The right to one direction of a descriptor, which one caller has at a time. Check it before anything else.
+class Operation : public Use {
+ public:
+  Operation(PollDesc& desc, Direction direction) noexcept
+      : Use(desc, direction == Direction::read ? PollDesc::reading : PollDesc::writing), direction_(direction) {}
+
+  /// Parks `g`, the running fiber, until a try is worthwhile: not at all, unless the last one found nothing.
+  [[nodiscard]] std::error_code wait(G& g) noexcept {
+    return drained() && slot().word.load(acquire) != PollDesc::Slot::ready ? park_until_ready(g) : check_open();
+  }
+  /// The stackless form of wait().
+  [[nodiscard]] Readiness wait_without_stack(G& g, Instant limit) noexcept;
+  /// Takes `g` out of the slot, if it is there.
+  void withdraw(G& g) noexcept;
+
+  /// One try. `call` makes a system call that does not block, and returns its result.
+  template <class Call>
+  IoResult attempt(Call&& call) {
+    consume_readiness();
+    IoResult result;
+    do {
+      result = IoResult::of(call());
+    } while (result.error.value() == EINTR);
+    drained() = result.would_block();
+    return result;
+  }
+
+  /// Tries until `call` does not say EAGAIN.
+  template <class Call>
+  IoResult retry(G& g, Call&& call) {
+    for (;;) {
+      if (const std::error_code error = wait(g)) return {.error = error};
+      if (const IoResult result = attempt(call); !result.would_block()) return result;
+    }
+  }
+
+  /// One try on a stream socket. Given the running fiber, it may go in a batch with others, and park it meanwhile.
+  IoResult receive(G* g, mutable_bytes buffer) noexcept;
+  IoResult send(G* g, const_bytes data) noexcept;
+
+  /// For a caller that knows that a try would block.
+  void mark_drained() noexcept { drained() = true; }
+  [[nodiscard]] bool is_drained() noexcept { return drained(); }
+
+  /// Whether a write has stopped part way, so that the stream cannot go on.
+  [[nodiscard]] bool has_hole() const noexcept { return desc().has_hole_; }
+  void mark_hole() noexcept { desc().has_hole_ = true; }
+
+ private:
+  PollDesc::Slot& slot() noexcept { return desc().slots_[static_cast<std::size_t>(direction_)]; }
+  bool& drained() noexcept { return desc().drained_[static_cast<std::size_t>(direction_)]; }
+
+  void consume_readiness() noexcept {
+    std::uintptr_t ready = PollDesc::Slot::ready;
+    if (slot().word.load(relaxed) == ready) slot().word.compare_exchange_strong(ready, PollDesc::Slot::nil, acq_rel);
+  }
+  [[nodiscard]] std::error_code check_open() const noexcept {
+    return desc().is_closed() ? std::make_error_code(std::errc::bad_file_descriptor) : std::error_code();
+  }
+
+  std::error_code park_until_ready(G& g) noexcept;
+  std::error_code enlist(G& g) noexcept;
+  IoResult transfer(G* g, Transfer& transfer) noexcept;
+
+  Direction direction_;
+};
+
+/// Opens an I/O call that may wait: gives way if the fiber's slice is over, and tells of an interruption.
+inline std::error_code io_checkpoint() noexcept {
+  const Wake wake = checkpoint();
+  return wake == Wake::ready ? std::error_code() : to_error_code(wake);
+}
+
+/// The whole of a simple I/O call: `call` is given the descriptor. `name` is for the error outside a fiber.
+template <class Call>
+IoResult perform(PollDesc& desc, Direction direction, std::string_view name, Call&& call) {
+  G& g = sched::require_g(name);
+  if (const std::error_code error = io_checkpoint()) return {.error = error};
+  Operation operation(desc, direction);
+  if (!operation) return {.error = operation.refusal()};
+  return operation.retry(g, [&] { return call(operation.fd()); });
+}
+
+/// Throws `error` as having come from `operation`, such as "read from", on this descriptor.
+[[noreturn]] void throw_io_error(std::error_code error, std::string_view operation, const PollDesc& desc);
+
+}  // namespace ramie::netpoll

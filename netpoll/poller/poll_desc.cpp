@@ -1,0 +1,152 @@
+#include "netpoll/poller/poll_desc.hpp"
+
+#include <sys/socket.h>
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "netpoll/poller/net_poller.hpp"
+
+namespace ramie::netpoll {
+namespace {
+
+// A key is 45 bits of address, 18 of epoch, and a one.
+constexpr unsigned epoch_bits = 18;
+constexpr unsigned address_shift = epoch_bits + 1 - 3;
+constexpr std::uint64_t epoch_mask = (std::uint64_t{1} << epoch_bits) - 1;
+static_assert(alignof(PollDesc) >= 8);
+
+/// Every pollDesc of the process. It is never destroyed, because a socket may be a static object.
+class Table {
+ public:
+  static Table& instance() {
+    static auto* const table = new Table;
+    return *table;
+  }
+
+  PollDesc& take() {
+    const std::scoped_lock lock(mutex_);
+    if (free_.empty()) grow();
+    PollDesc& desc = *free_.back();
+    free_.pop_back();
+    return desc;
+  }
+
+  void give_back(PollDesc& desc) noexcept {
+    const std::scoped_lock lock(mutex_);
+    free_.push_back(&desc);
+  }
+
+  /// The pollDescs from number `first` to the end of its chunk.
+  std::span<PollDesc> run_from(std::size_t first) noexcept {
+    const std::scoped_lock lock(mutex_);
+    if (first / chunk_size >= chunks_.size()) return {};
+    return std::span(*chunks_[first / chunk_size]).subspan(first % chunk_size);
+  }
+
+ private:
+  static constexpr std::size_t chunk_size = 256;
+  using Chunk = std::array<PollDesc, chunk_size>;
+
+  void grow() {
+    // Room for all of them, so that giving one back cannot fail.
+    const std::size_t total = (chunks_.size() + 1) * chunk_size;
+    if (free_.capacity() < total) free_.reserve(2 * total);
+    Chunk& chunk = *chunks_.emplace_back(std::make_unique<Chunk>());
+    for (auto desc = chunk.rbegin(); desc != chunk.rend(); ++desc) free_.push_back(&*desc);
+  }
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Chunk>> chunks_;
+  std::vector<PollDesc*> free_;
+};
+
+}  // namespace
+
+PollHandle PollDesc::open(os::UniqueFd fd, DescKind kind, const net::endpoint& address) {
+  // If this throws, the user's descriptor must survive it.
+  const int borrowed = kind == DescKind::borrowed ? fd.release() : -1;
+  PollDesc& desc = Table::instance().take();
+  desc.fd_ = kind == DescKind::borrowed ? borrowed : fd.release();
+  desc.kind_ = kind;
+  desc.address_ = address;
+  desc.exposed_.store(false, relaxed);
+  desc.troubled_.store(false, relaxed);
+  desc.drained_ = {};
+  desc.has_hole_ = false;
+  for (Slot& slot : desc.slots_) slot.word.store(Slot::nil, relaxed);
+  desc.life_.store(owned | holds_fd, release);
+  return PollHandle(&desc);
+}
+
+PollDesc& PollDesc::of(const PollHandle& handle) noexcept {
+  if (handle) [[likely]]
+    return *handle;
+  static PollDesc none;
+  return none;
+}
+
+std::optional<std::size_t> PollDesc::for_each(std::size_t first, FunctionRef<bool(PollDesc&)> visit) noexcept {
+  for (std::span<PollDesc> run; !(run = Table::instance().run_from(first)).empty();) {
+    for (PollDesc& desc : run) {
+      ++first;
+      if (!visit(desc)) return first;
+    }
+  }
+  return std::nullopt;
+}
+
+Key PollDesc::key() const noexcept {
+  return Key{reinterpret_cast<std::uintptr_t>(this) << address_shift | (watch.epoch.load(relaxed) & epoch_mask) << 1 |
+             1};
+}
+
+PollDesc* PollDesc::from(Key key) noexcept {
+  const std::uintptr_t address = static_cast<std::uint64_t>(key) >> address_shift & ~std::uintptr_t{7};
+  auto* desc = reinterpret_cast<PollDesc*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return desc->key() == key ? desc : nullptr;
+}
+
+int PollDesc::expose() noexcept {
+  if (is_closed()) return -1;
+  exposed_.store(true, relaxed);
+  return fd_;
+}
+
+void PollDesc::close(Ending ending) noexcept {
+  const Use use(*this);
+  if (!use) return;
+  const std::uint32_t life = life_.fetch_or(closed, acq_rel);
+  if ((life & closed) != 0) return;
+
+  // A poll in a ring holds the socket open, as does another fiber's Use. Then the connection is ended by hand, which
+  // also gives each such poll a last event, on which its ring removes it.
+  const bool is_ours_alone = kind_ <= DescKind::listener && !exposed_.load(relaxed);
+  const bool may_be_in_ring = NetPoller::forget(*this, is_ours_alone ? Sharing::none : Sharing::possible);
+  if (ending == Ending::reset || (is_ours_alone && (may_be_in_ring || life >= 2 * one_use))) cut_off(ending);
+  notify(POLLHUP, goready);
+}
+
+void PollDesc::cut_off(Ending ending) const noexcept {
+  // Connecting to no address dissolves a TCP connection with a reset: see connect(2).
+  const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
+  if (ending == Ending::reset && ::connect(fd_, &nowhere, sizeof nowhere) == 0) return;
+  ::shutdown(fd_, SHUT_RDWR);
+}
+
+void PollDesc::abandon() noexcept {
+  close();
+  if ((life_.fetch_and(~owned, acq_rel) & holds_fd) == 0) recycle();
+}
+
+void PollDesc::release_descriptor() noexcept {
+  if (kind_ != DescKind::borrowed) ::close(fd_);
+  if ((life_.fetch_and(~holds_fd, acq_rel) & owned) == 0) recycle();
+}
+
+void PollDesc::recycle() noexcept { Table::instance().give_back(*this); }
+
+}  // namespace ramie::netpoll
+
+void ramie::detail::PollDescCloser::operator()(netpoll::PollDesc* desc) const noexcept { desc->abandon(); }

@@ -1,0 +1,201 @@
+// pollDesc: one descriptor, as the pollers and the fibers that use it see it.
+//
+// Readiness. Each direction has a slot, one atomic word:
+//
+//   nil   -> G       the fiber, about to park
+//   any   -> ready   a poller, on an event; or close(). If it was a G, that G is readied.
+//   G     -> nil     the fiber, interrupted
+//   ready -> nil     the fiber, just BEFORE it tries a transfer; afterwards could wipe out the news of later data
+//
+// Events are edges, and only hints. The kernel never holds a user's buffer while a fiber waits, so a wait that is
+// cancelled, timed out or moved to another P has nothing to undo.
+//
+// Life. The descriptor is closed when close() has been called and the last Use has ended. Any sooner, and its number
+// could be reused under a transfer that is still listed: one client's bytes would reach the next. The pollDesc itself
+// is reused but never freed, so a late event may always look at it. Its epoch changes whenever its watcher does, and
+// an event from another epoch is dropped.
+#pragma once
+
+#include <poll.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <ramie/detail/poll_handle.hpp>
+#include <ramie/net/endpoint.hpp>
+#include <system_error>
+
+#include "runtime/os/unique_fd.hpp"
+#include "runtime/sched/g.hpp"
+
+namespace ramie::netpoll {
+
+using namespace detail;  // NOLINT(google-build-using-namespace)
+using sched::G;
+
+class NetPoller;
+
+enum class Direction : std::uint8_t { read, write };
+
+enum class DescKind : std::uint8_t {
+  tcp,       // A connection that we made or accepted. A short read means that it is drained.
+  stream,    // Any other connection of our own.
+  listener,  // Of our own.
+  other,     // Ours to close, but perhaps shared with other processes, so never shut down.
+  borrowed,  // The user's to close.
+};
+
+enum class Ending : std::uint8_t { orderly, reset };
+
+/// What the kernel hands back with an event: a pollDesc and an epoch. The lowest bit is set.
+enum class Key : std::uint64_t {};
+
+/// Events as poll(2) and epoll spell them.
+using Events = std::uint32_t;
+
+/// Who tells a pollDesc of its events. Written under its lock, and read without as a hint.
+struct Watch {
+  Atomic<NetPoller*> poller{nullptr};
+  Atomic<std::uint32_t> epoch{0};
+  Atomic<std::uint16_t> window{0};  // The poller's last balancing window with an event.
+  Atomic<std::uint8_t> strays{0};   // Waits in a row for which another watcher would have been better.
+  Atomic<bool> in_ring{false};
+  Atomic<bool> writes{false};  // Room to write is reported only once somebody has waited for it.
+  bool ever_in_ring = false;
+  SpinLock lock;
+
+  /// Leaves it without a watcher.
+  void end_epoch() noexcept {
+    poller.store(nullptr, relaxed);
+    epoch.store(epoch.load(relaxed) + 1, relaxed);
+    strays.store(0, relaxed);
+  }
+};
+
+class PollDesc {
+ public:
+  /// `fd` is non-blocking, or else used only with calls that do not block. `address` is for error messages.
+  static PollHandle open(os::UniqueFd fd, DescKind kind, const net::endpoint& address = {});
+  /// What stands in for a null handle: it is closed.
+  static PollDesc& of(const PollHandle& handle) noexcept;
+
+  /// Visits every pollDesc from number `first` on, in use or not, for as long as `visit` returns true. Returns the
+  /// number to go on from, or nothing at the end.
+  static std::optional<std::size_t> for_each(std::size_t first, FunctionRef<bool(PollDesc&)> visit) noexcept;
+
+  [[nodiscard]] Key key() const noexcept;
+  /// Null if the key's epoch is over.
+  static PollDesc* from(Key key) noexcept;
+
+  [[nodiscard]] DescKind kind() const noexcept { return kind_; }
+  [[nodiscard]] const net::endpoint& address() const noexcept { return address_; }
+  [[nodiscard]] bool is_closed() const noexcept { return (life_.load(acquire) & closed) != 0; }
+  /// Stays valid only during a Use.
+  [[nodiscard]] int fd() const noexcept { return fd_; }
+  /// For the user, who may duplicate it. From then on, close() does not shut the connection down.
+  [[nodiscard]] int expose() noexcept;
+
+  void close(Ending ending = Ending::orderly) noexcept;
+  /// The owner's last call.
+  void abandon() noexcept;
+
+  /// Marks the slots that `events` concern, and passes each G that was waiting to `ready`.
+  template <class Ready>
+  void notify(Events events, Ready ready) noexcept;
+
+  Watch watch;
+
+ private:
+  friend class Use;
+  friend class Operation;
+
+  // The bits of life_.
+  static constexpr std::uint32_t reading = 1;
+  static constexpr std::uint32_t writing = 2;
+  static constexpr std::uint32_t closed = 4;
+  static constexpr std::uint32_t owned = 8;  // It is recycled when both this and the next are clear.
+  static constexpr std::uint32_t holds_fd = 16;
+  static constexpr std::uint32_t one_use = 32;
+
+  struct Slot {
+    static constexpr std::uintptr_t nil = 0;
+    static constexpr std::uintptr_t ready = 1;
+
+    Atomic<std::uintptr_t> word{nil};
+
+    G* make_ready() noexcept {
+      const std::uintptr_t was = word.exchange(ready, acq_rel);  // Pairs with Operation's accesses.
+      return was > ready ? reinterpret_cast<G*>(was) : nullptr;  // NOLINT(performance-no-int-to-ptr)
+    }
+  };
+
+  void end_use(std::uint32_t bits) noexcept {
+    const std::uint32_t left = life_.fetch_sub(bits, acq_rel) - bits;
+    if ((left & closed) != 0 && left < one_use) [[unlikely]]
+      release_descriptor();
+  }
+  void release_descriptor() noexcept;
+  void recycle() noexcept;
+  void cut_off(Ending ending) const noexcept;
+
+  std::array<Slot, 2> slots_;
+  Atomic<std::uint32_t> life_{closed};
+  int fd_ = -1;
+  net::endpoint address_;
+  DescKind kind_ = DescKind::other;
+  Atomic<bool> exposed_{false};
+  Atomic<bool> troubled_{false};  // A hang-up, an error or urgent data: each may give a short read and no more edges.
+  // These belong to whoever has the Operation.
+  std::array<bool, 2> drained_{};
+  bool has_hole_ = false;
+};
+
+/// Keeps the descriptor open.
+class Use {
+ public:
+  explicit Use(PollDesc& desc) noexcept : Use(desc, 0) {}
+  Use(Use&& other) noexcept : desc_(other.desc_), bits_(std::exchange(other.bits_, 0)), refusal_(other.refusal_) {}
+  Use& operator=(Use&&) = delete;
+  ~Use() {
+    if (bits_ != 0) desc_.end_use(bits_);
+  }
+
+  /// Whether it has the descriptor. If not, refusal() tells why.
+  explicit operator bool() const noexcept { return bits_ != 0; }
+  [[nodiscard]] std::error_code refusal() const noexcept { return std::make_error_code(refusal_); }
+  [[nodiscard]] int fd() const noexcept { return desc_.fd_; }
+  [[nodiscard]] PollDesc& desc() const noexcept { return desc_; }
+
+ protected:
+  Use(PollDesc& desc, std::uint32_t exclusive) noexcept : desc_(desc) {
+    std::uint32_t life = desc.life_.load(relaxed);
+    do {
+      if ((life & (PollDesc::closed | exclusive)) != 0) [[unlikely]] {
+        refusal_ = (life & PollDesc::closed) != 0 ? std::errc::bad_file_descriptor : std::errc::device_or_resource_busy;
+        return;
+      }
+      // Acquire pairs with end_use(), and with open().
+    } while (!desc.life_.compare_exchange_weak(life, life + PollDesc::one_use + exclusive, acquire, relaxed));
+    bits_ = PollDesc::one_use + exclusive;
+  }
+
+ private:
+  PollDesc& desc_;
+  std::uint32_t bits_ = 0;
+  std::errc refusal_{};
+};
+
+template <class Ready>
+void PollDesc::notify(Events events, Ready ready) noexcept {
+  constexpr Events failure = POLLERR | POLLHUP;
+  if ((events & (failure | POLLRDHUP | POLLPRI)) != 0) [[unlikely]]
+    troubled_.store(true, relaxed);
+  if ((events & (failure | POLLIN | POLLRDHUP | POLLPRI)) != 0) {
+    if (G* reader = slots_[0].make_ready()) ready(*reader);
+  }
+  if ((events & (failure | POLLOUT)) != 0) {
+    if (G* writer = slots_[1].make_ready()) ready(*writer);
+  }
+}
+
+}  // namespace ramie::netpoll

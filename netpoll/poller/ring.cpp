@@ -1,0 +1,105 @@
+#include "netpoll/poller/ring.hpp"
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+
+#include "runtime/os/bell.hpp"
+
+namespace ramie::netpoll {
+namespace {
+
+// Rings count against RLIMIT_MEMLOCK. If more events than this come at once, their polls end and are armed again.
+constexpr unsigned completion_capacity = 4096;
+constexpr std::size_t largest_transfer = std::size_t{1} << 30;
+
+// Linux 6.15: without it an idle server shows as waiting for I/O.
+constexpr unsigned feature_no_iowait = 1U << 17;
+constexpr unsigned enter_no_iowait = 1U << 7;
+
+}  // namespace
+
+Ring::Ring() noexcept {
+  io_uring_params params{};
+  params.flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG |
+                 IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE;
+  params.cq_entries = completion_capacity;
+  int result = io_uring_queue_init_params(capacity, &ring_, &params);
+  if (result == 0) {
+    io_uring_ring_dontfork(&ring_);
+    io_uring_register_ring_fd(&ring_);
+    // A filter may let a ring be made and yet forbid its use.
+    result = io_uring_get_events(&ring_);
+    if (result == -EINTR) result = 0;
+    if (result < 0) io_uring_queue_exit(&ring_);
+  }
+  if (result < 0) refusal_ = {-result, std::system_category()};
+}
+
+Ring::~Ring() {
+  if (!refusal_) io_uring_queue_exit(&ring_);
+}
+
+io_uring_sqe& Ring::next_entry() noexcept {
+  if (io_uring_sq_space_left(&ring_) == 0) submit();
+  return *io_uring_get_sqe(&ring_);
+}
+
+void Ring::add_transfer(Transfer& transfer) noexcept {
+  io_uring_sqe& sqe = next_entry();
+  const std::size_t size = std::min(transfer.size, largest_transfer);
+  if (transfer.direction == Direction::read) {
+    io_uring_prep_recv(&sqe, transfer.fd, transfer.data, size, MSG_DONTWAIT);
+  } else {
+    io_uring_prep_send(&sqe, transfer.fd, transfer.data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+  io_uring_sqe_set_data(&sqe, &transfer);
+}
+
+void Ring::add_poll(int fd, Events interest, std::uint64_t tag) noexcept {
+  io_uring_sqe& sqe = next_entry();
+  io_uring_prep_poll_multishot(&sqe, fd, interest);
+  io_uring_sqe_set_data64(&sqe, tag);
+}
+
+void Ring::remove_poll(std::uint64_t tag) noexcept {
+  io_uring_sqe& sqe = next_entry();
+  io_uring_prep_poll_remove(&sqe, tag);
+  io_uring_sqe_set_data64(&sqe, 0);
+  sqe.flags |= IOSQE_CQE_SKIP_SUCCESS;
+}
+
+bool Ring::has_events() const noexcept {
+  const auto read = [](unsigned* shared) { return std::atomic_ref(*shared).load(relaxed); };
+  return (read(ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0 ||
+         read(ring_.cq.khead) != read(ring_.cq.ktail);
+}
+
+void Ring::submit() noexcept {
+  // The kernel takes fewer only while it is short of memory.
+  for (Backoff backoff; has_requests();) {
+    if (io_uring_submit(&ring_) <= 0) backoff.pause();
+  }
+}
+
+void Ring::submit_and_fetch() noexcept {
+  io_uring_submit_and_get_events(&ring_);
+  submit();
+}
+
+void Ring::await(Duration timeout) noexcept {
+  submit();
+  const timespec time = os::to_timespec(timeout);
+  io_uring_getevents_arg argument{};
+  argument.sigmask_sz = _NSIG / 8;
+  argument.ts = timeout == Duration::max() ? 0 : reinterpret_cast<std::uintptr_t>(&time);
+  const unsigned flags =
+      IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG | ((ring_.features & feature_no_iowait) != 0 ? enter_no_iowait : 0);
+  syscall(SYS_io_uring_enter, ring_.ring_fd, 0, 1, flags, &argument, sizeof argument);
+}
+
+}  // namespace ramie::netpoll

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <system_error>
+
+#include "netpoll/poller/poll_desc.hpp"
+
+namespace ramie::netpoll {
+
+struct IoResult {
+  std::size_t bytes = 0;
+  std::error_code error = {};
+
+  /// From what a system call has just returned.
+  static IoResult of(ssize_t returned) noexcept {
+    if (returned < 0) return {.error = os::last_error()};
+    return {.bytes = static_cast<std::size_t>(returned)};
+  }
+
+  [[nodiscard]] bool would_block() const noexcept { return error.value() == EAGAIN; }
+};
+
+/// One recv or send that does not block. It lives on the stack of its fiber.
+struct Transfer {
+  /// What the kernel says of the data behind a receive.
+  enum class Rest : std::uint8_t { unknown, none, some };
+
+  int fd;
+  Direction direction;
+  Rest rest = Rest::unknown;
+  Atomic<bool> done{false};
+  std::byte* data;
+  std::size_t size;
+  G* g = nullptr;
+  ssize_t result = 0;  // Bytes, or minus an errno.
+
+  /// Does it with a system call of its own.
+  void perform() noexcept;
+
+  [[nodiscard]] IoResult outcome() const noexcept {
+    if (result < 0) return {.error = {static_cast<int>(-result), std::system_category()}};
+    return {.bytes = static_cast<std::size_t>(result)};
+  }
+};
+
+}  // namespace ramie::netpoll

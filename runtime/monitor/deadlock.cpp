@@ -1,0 +1,54 @@
+#include "runtime/monitor/deadlock.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <ramie/detail/report.hpp>
+
+#include "runtime/os/process.hpp"
+#include "runtime/os/threads.hpp"
+#include "runtime/sched/g_pool.hpp"
+
+namespace ramie::sched {
+namespace {
+
+constexpr std::size_t most_listed = 100;
+
+bool only_a_fiber_can_wake(const G& g) noexcept {
+  return g.park_state.load(acquire) == ParkState::parked && g.wait_reason.load(relaxed) < WaitReason::sleep &&
+         !g.wait_is_timed.load(relaxed);
+}
+
+/// Any other thread might send on a channel some day.
+bool no_other_thread(const Scheduler& sched) {
+  const std::size_t callers = sched.waiting_callers.load(seq_cst);
+  const std::size_t ours = os::own_threads();
+  return callers != 0 && os::count_threads() == ours + callers && os::own_threads() == ours;
+}
+
+}  // namespace
+
+void check_for_deadlock(const Scheduler& sched) {
+  const std::uint64_t dispatches = sched.dispatches();
+  if (!no_other_thread(sched)) return;
+
+  std::uint64_t stuck = 0;
+  bool certain = true;
+  for_each_fiber([&](const G& g) {
+    certain = certain && only_a_fiber_can_wake(g);
+    ++stuck;
+  });
+  if (!certain || stuck == 0 || stuck != sched.live_fibers()) return;
+  if (!sched.all_idle() || sched.dispatches() != dispatches) return;
+
+  std::string report = fmt::format("ramie: deadlock: all {} fibers are waiting, and nothing can wake them\n", stuck);
+  std::size_t listed = 0;
+  for_each_fiber([&](const G& g) {
+    if (++listed <= most_listed) report += fmt::format("{} [{}]\n", g.label(), to_string(g.wait_reason.load(relaxed)));
+  });
+  if (listed > most_listed) report += fmt::format("and {} more\n", listed - most_listed);
+  write_to_stderr(report);
+  std::abort();
+}
+
+}  // namespace ramie::sched

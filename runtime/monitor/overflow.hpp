@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/monitor/signal_hook.hpp"
+
+namespace ramie::sched {
+
+/// While it lives, a fault in the guard of the running fiber's stack ends the process with a report. Any other fault
+/// goes to the handler that was there before.
+class OverflowReporter {
+ public:
+  OverflowReporter() noexcept;
+
+ private:
+  SignalHook hook_;
+};
+
+}  // namespace ramie::sched

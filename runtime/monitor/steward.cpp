@@ -1,0 +1,118 @@
+#include "runtime/monitor/steward.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ramie/detail/report.hpp>
+
+#include "runtime/monitor/deadlock.hpp"
+#include "runtime/sched/g_pool.hpp"
+#include "runtime/sched/launch.hpp"
+#include "runtime/sched/park.hpp"
+#include "runtime/sched/queueing.hpp"
+#include "runtime/sched/switch.hpp"
+
+namespace ramie::sched {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr Duration round_interval = milliseconds(250);
+constexpr Duration slow_round_interval = std::chrono::seconds(1);
+constexpr Duration retry_interval = milliseconds(20);
+constexpr Duration long_parked = milliseconds(200);
+
+}  // namespace
+
+void Steward::run() noexcept {
+  for (std::uint64_t seen = 0; !is_done();) {
+    pause_until(Clock::now() + round_interval);
+    if (is_done()) return;
+    const std::uint64_t dispatches = sched_.dispatches();
+    const bool quiet = std::exchange(seen, dispatches) == dispatches && sched_.all_idle();
+    try {
+      make_round(quiet ? Runtime::quiet : Runtime::busy);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // Memory or descriptors have run out. Nothing here is lost by waiting for the next round.
+    }
+    if (!quiet) continue;
+    sched_.steward.sleep_if(
+        [&] { return sched_.all_idle() && sched_.dispatches() == dispatches && sched_.starved.empty() && !is_done(); });
+  }
+}
+
+void Steward::pause_until(Instant time) noexcept {
+  for (Instant now = Clock::now(); now < time && !is_done(); now = Clock::now()) {
+    see_to_urgent_needs();
+    const bool in_need = sched_.ms.has_orphans() || !sched_.starved.empty();
+    sched_.steward.bell.wait(in_need ? std::min(time, now + retry_interval) : time);
+  }
+}
+
+/// Also called between the steps of each long chore.
+void Steward::see_to_urgent_needs() noexcept {
+  if (!sched_.starved.empty()) feed_starved();
+  if (!sched_.ms.has_orphans()) return;
+  if (sched_.ms.staff() && !std::exchange(told_of_threads_, true)) {
+    log("cannot start another thread (options::max_threads, RLIMIT_NPROC, pids.max or memory): fibers wait for one");
+  }
+}
+
+void Steward::feed_starved() noexcept {
+  if (!std::exchange(told_of_stacks_, true)) log(out_of_stacks);
+  drain_idle_caches();
+  for (std::size_t left = sched_.starved.size(); left > 0; --left) {
+    G* g = sched_.starved.take_oldest(1).pop_front();
+    if (!g) return;
+    const std::size_t size = g->own_stack_size();
+    Stack* stack = sched_.stacks.take(size != 0 ? size : sched_.stacks.default_size());
+    if (!stack) return sched_.starved.push(*g);
+    g->wait_reason.store(WaitReason::none, relaxed);
+    g->frame.store(bind(*g, *stack), relaxed);
+    queue_from_outside(*g);
+  }
+}
+
+void Steward::make_round(Runtime runtime) {
+  if (runtime == Runtime::quiet) {
+    check_for_deadlock(sched_);
+    drain_idle_caches();
+    sched_.stacks.age();  // Twice in all, which leaves none warm.
+  }
+  sched_.stacks.age();
+  while (sched_.stacks.cool_some() && !is_done()) see_to_urgent_needs();
+
+  const Instant start = Clock::now();
+  if (runtime == Runtime::busy && start < next_slow_round_) return;
+  while (trim_g_chunk() && !is_done()) see_to_urgent_needs();
+  trim_parked_stacks();
+  sched_.ps.follow_machine();
+  next_slow_round_ = start + std::max(slow_round_interval, 100 * (Clock::now() - start));
+}
+
+void Steward::drain_idle_caches() noexcept {
+  for (P* p : sched_.ps.all()) {
+    if (!p->caches_lock.try_lock()) continue;
+    p->own.caches.drain(sched_.stacks);
+    p->caches_lock.unlock();
+  }
+}
+
+/// A fiber that once went deep and has now waited a while gives the depth back, once for each such wait.
+void Steward::trim_parked_stacks() noexcept {
+  const std::uint32_t from = std::exchange(trimmed_until_ms_, to_ms(Clock::now() - long_parked));
+  const auto span = static_cast<std::int32_t>(trimmed_until_ms_ - from);
+  if (span <= 0) {
+    trimmed_until_ms_ = from;
+    return;
+  }
+  for_each_fiber([&](G& g) {
+    if (!g.stack.load(relaxed) || g.parked_at_ms.load(relaxed) - from >= static_cast<std::uint32_t>(span)) return;
+    while_parked(g, [&](const arch::Frame* frame) {
+      if (frame) g.stack.load(relaxed)->trim_below(frame);
+    });
+    see_to_urgent_needs();
+  });
+}
+
+}  // namespace ramie::sched

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "runtime/sched/scheduler.hpp"
+
+namespace ramie::sched {
+
+/// The thread for whatever is slow, allocates or prints, and so is for neither an M nor sysmon: starting threads,
+/// giving memory back, following the CPU quota, reporting a deadlock.
+///
+/// It makes a round four times a second while fibers run, one more when they have stopped, and then sleeps until
+/// sysmon rouses it.
+class Steward {
+ public:
+  explicit Steward(Scheduler& sched) noexcept : sched_(sched) {}
+
+  /// Returns once the runtime has finished.
+  void run() noexcept;
+
+ private:
+  enum class Runtime : std::uint8_t { busy, quiet };
+
+  void make_round(Runtime runtime);
+  void pause_until(Instant time) noexcept;
+  void see_to_urgent_needs() noexcept;
+  void feed_starved() noexcept;
+  void drain_idle_caches() noexcept;
+  void trim_parked_stacks() noexcept;
+  [[nodiscard]] bool is_done() const noexcept { return sched_.finished.load(acquire); }
+
+  Scheduler& sched_;
+  Instant next_slow_round_{};
+  std::uint32_t trimmed_until_ms_ = to_ms(Clock::now()) - 1;
+  bool told_of_threads_ = false;
+  bool told_of_stacks_ = false;
+};
+
+}  // namespace ramie::sched

@@ -1,0 +1,127 @@
+// Sysmon looks at each running P once a time slice. If the P has dispatched nothing since the last look and work is
+// waiting for it, its fiber is a suspect:
+//
+//   - If the thread sleeps in the kernel, sysmon takes the P at once (section.hpp) and hands it to another M.
+//   - If it computes, the fiber is asked to give way at its next call into the runtime. If it makes none within its
+//     slice, it loses the P too. The slice doubles with each such runaway, or a queue of 5 ms jobs would become a
+//     thousand threads. It is counted in CPU time, so that a crowded machine does not look like a greedy fiber.
+//
+// The fiber keeps its thread, and nothing interrupts it: C++ code cannot be switched away from at an arbitrary point,
+// since it holds malloc's locks and the addresses of thread-locals.
+//
+// A runaway may be paused while it holds such a lock, and sysmon is who ends the pause. So sysmon neither allocates,
+// prints nor starts threads; the steward does those.
+
+#include "runtime/monitor/sysmon.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+
+#include "runtime/os/process.hpp"
+#include "runtime/sched/interrupt.hpp"
+#include "runtime/sched/m_thread.hpp"
+#include "runtime/sched/section.hpp"
+
+namespace ramie::sched {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr Duration longest_tick = milliseconds(1);
+constexpr Duration wary_tick = microseconds(100);
+constexpr Duration wary_period = milliseconds(10);  // Blocking calls come in bursts.
+constexpr std::size_t max_doublings = 6;
+constexpr std::size_t quiet_ticks_before_sleep = 2;
+
+void ask_to_give_way(const M& m) noexcept {
+  if (G* g = m.current.load(relaxed)) {
+    g->overdue.store(true, relaxed);
+    alert(*g);
+  }
+}
+
+}  // namespace
+
+Sysmon::Sysmon(Scheduler& sched) : sched_(sched), watches_(Processors::max_count), runaways_(sched) {}
+
+void Sysmon::run() noexcept {
+  prctl(PR_SET_TIMERSLACK, 10'000);
+  // It has to outrank real-time Ms.
+  if (sched_.settings.policy >= thread_policy::fifo) static_cast<void>(apply_thread_policy(sched_.settings, 1));
+
+  const Duration tick = std::min<Duration>(sched_.settings.time_slice, longest_tick);
+  for (std::size_t quiet_ticks = 0; !sched_.finished.load(acquire);) {
+    const Instant now = Clock::now();
+    Finding worst = Finding::quiet;
+    for (P* p : sched_.ps.all()) worst = std::max(worst, inspect(*p, now));
+    const Instant runaways_due = runaways_.regulate(now);
+
+    quiet_ticks = worst == Finding::quiet ? quiet_ticks + 1 : 0;
+    if (quiet_ticks >= quiet_ticks_before_sleep) {
+      sched_.sysmon.sleep_if([&] { return sched_.all_idle(); }, runaways_due);
+      if (sched_.all_idle() && runaways_due != never) continue;
+      quiet_ticks = 0;
+    }
+    sched_.steward.rouse();
+    Duration pause = worst == Finding::suspect ? tick / 2 : tick;
+    if (now - last_blocked_eviction_ < wary_period) pause = std::min(pause, wary_tick);
+    if (!sched_.finished.load(acquire)) sched_.sysmon.bell.wait(Clock::now() + pause);
+  }
+}
+
+Sysmon::Finding Sysmon::inspect(P& p, Instant now) noexcept {
+  Watch& watch = watches_[p.id];
+  const PState state = p.state.load(relaxed);
+  if (const std::uint64_t dispatches = p.dispatches.get(); dispatches != watch.dispatches) {
+    watch = {.dispatches = dispatches, .since = now};
+    p.request_turn();
+    return Finding::busy;
+  }
+  if (state == PState::idle || state == PState::retired) return Finding::quiet;
+
+  p.request_turn();
+  if (p.stealable() != 0) sched_.idle.offer_local_work();
+  M* m = p.m.load(acquire);  // Pairs with acquire_p().
+  if (!m || !has_work_waiting(p, now)) return Finding::busy;
+  judge(*m, watch, now);
+  return Finding::suspect;
+}
+
+bool Sysmon::has_work_waiting(const P& p, Instant now) const noexcept {
+  if (!p.mailbox.empty() || p.timers.next() <= now || p.id >= sched_.ps.count()) return true;
+  // Queued Gs need no handoff while there is another P to take them.
+  const bool help_is_near = sched_.idle.idle() != 0 || sched_.idle.spinning() != 0;
+  return (!help_is_near && (p.stealable() != 0 || !sched_.global.empty())) || p.poller->has_work();
+}
+
+void Sysmon::judge(M& m, Watch& watch, Instant now) noexcept {
+  if (os::is_blocked(m.thread.load(relaxed))) {
+    runaways_.relent();  // It may be waiting for a lock that a paused thread holds.
+    return evict(m, Runaways::Kind::blocked, now);
+  }
+  const Duration cpu = os::cpu_time(m.cpu_clock.load(relaxed));
+  if (!std::exchange(watch.suspect, true)) watch.cpu_when_suspected = cpu;
+  const Duration used = cpu - watch.cpu_when_suspected;
+  const Duration slice = sched_.settings.time_slice;
+  if (watch.warned && used >= slice * (1 << std::min(runaways_.computing(), max_doublings)) - slice / 4) {
+    evict(m, Runaways::Kind::computing, now);
+  } else if (used >= slice / 4 && used + (now - watch.since) >= slice) {
+    watch.warned = true;
+    ask_to_give_way(m);
+  }
+}
+
+void Sysmon::evict(M& m, Runaways::Kind kind, Instant now) noexcept {
+  P* p = retake(m);
+  if (!p) return;
+  ask_to_give_way(m);
+  sched_.handoffs.fetch_add(1, relaxed);
+  sched_.ms.hand_off(*p);
+  runaways_.admit(m, kind, now);
+  watches_[p->id] = {.dispatches = p->dispatches.get(), .since = now};
+  if (kind == Runaways::Kind::blocked) last_blocked_eviction_ = now;
+}
+
+}  // namespace ramie::sched

@@ -1,0 +1,121 @@
+#include "runtime/os/cpus.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <string>
+#include <string_view>
+
+#include "runtime/os/process.hpp"
+#include "runtime/os/text.hpp"
+
+namespace ramie::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Room for the 8,192 CPUs that a kernel can be built for.
+using CpuMask = std::array<cpu_set_t, 8>;
+constexpr std::size_t max_cpus = sizeof(CpuMask) * 8;
+
+enum class Cgroup : std::uint8_t { v1, v2 };
+
+bool names_cpu_controller(std::string_view list) {
+  const auto names = split(list, ',');
+  return std::find(names.begin(), names.end(), "cpu") != names.end();
+}
+
+/// From lines such as "3:cpu,cpuacct:/a/b" and "0::/a/b".
+std::optional<fs::path> own_group(std::string_view memberships, Cgroup version) {
+  for (const std::string_view line : split(memberships, '\n')) {
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string_view::npos) continue;
+    const std::string_view controllers = line.substr(first + 1, second - first - 1);
+    if (version == Cgroup::v2 ? controllers.empty() : names_cpu_controller(controllers)) return line.substr(second + 1);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> quota_in(const fs::path& group, Cgroup version) {
+  const std::string text = version == Cgroup::v2
+                               ? read_text(group / "cpu.max")
+                               : read_text(group / "cpu.cfs_quota_us") + ' ' + read_text(group / "cpu.cfs_period_us");
+  const auto fields = split(text, ' ');
+  if (fields.size() != 2) return std::nullopt;
+  const auto quota = parse_count(fields[0]);  // "max" and "-1" mean none.
+  const auto period = parse_count(fields[1]);
+  if (!quota || !period || *period == 0) return std::nullopt;
+  return std::max<std::size_t>(1, (*quota + *period - 1) / *period);
+}
+
+}  // namespace
+
+std::vector<Cpu> allowed_cpus(pid_t thread) {
+  CpuMask mask{};
+  sched_getaffinity(thread, sizeof mask, mask.data());
+  std::vector<Cpu> cpus;
+  for (std::size_t cpu = 0; cpu < max_cpus; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(static_cast<Cpu>(cpu));
+  }
+  return cpus;
+}
+
+void confine_to(const std::vector<Cpu>& cpus) noexcept {
+  CpuMask mask{};
+  for (const Cpu cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), sizeof mask, mask.data());
+  sched_setaffinity(0, sizeof mask, mask.data());
+}
+
+std::optional<std::size_t> cpu_quota(const fs::path& root) {
+  const std::string memberships = read_text(root / "proc/self/cgroup");
+  const std::string mounts = read_text(root / "proc/self/mountinfo");
+  std::optional<std::size_t> tightest;
+  for (const std::string_view line : split(mounts, '\n')) {
+    // id parent device ROOT MOUNTPOINT options... - TYPE source OPTIONS
+    const auto fields = split(line, ' ');
+    if (fields.size() < 10) continue;
+    const std::string_view type = fields[fields.size() - 3];
+    if (type != "cgroup2" && (type != "cgroup" || !names_cpu_controller(fields.back()))) continue;
+    const Cgroup version = type == "cgroup2" ? Cgroup::v2 : Cgroup::v1;
+    const auto group = own_group(memberships, version);
+    if (!group) continue;
+
+    fs::path folder = root / fs::path(fields[4]).relative_path();
+    for (const fs::path& step : "." / group->lexically_relative(fields[3])) {
+      if (step == "..") break;
+      folder /= step;
+      if (const auto quota = quota_in(folder, version)) tightest = std::min(*quota, tightest.value_or(*quota));
+    }
+  }
+  return tightest;
+}
+
+Topology::Topology(const fs::path& root) {
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(root / "sys/devices/system/node", error)) {
+    const std::string name = entry.path().filename();
+    const auto node = name.starts_with("node") ? parse_count(std::string_view(name).substr(4)) : std::nullopt;
+    if (!node) continue;
+    const std::string list = read_text(entry.path() / "cpulist");  // Such as "0-3,8-11".
+    for (const std::string_view range : split(list, ',')) {
+      const auto ends = split(range, '-');
+      const auto first = ends.empty() ? std::nullopt : parse_count(ends.front());
+      const auto last = ends.empty() ? std::nullopt : parse_count(ends.back());
+      if (!first || !last || *last >= max_cpus) continue;
+      nodes_.resize(std::max(nodes_.size(), *last + 1));
+      for (std::size_t cpu = *first; cpu <= *last; ++cpu) nodes_[cpu] = static_cast<NumaNode>(*node);
+    }
+  }
+}
+
+NumaNode Topology::node_of(Cpu cpu) const noexcept {
+  const auto index = static_cast<std::size_t>(cpu);
+  return index < nodes_.size() ? nodes_[index] : NumaNode{};
+}
+
+NumaNode Topology::current_node() const noexcept { return node_of(static_cast<Cpu>(sched_getcpu())); }
+
+}  // namespace ramie::os

@@ -1,0 +1,26 @@
+// The runtime's threads. They are detached, so that spare ones can come and go, and counted, so that the end of the
+// runtime can wait for them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <system_error>
+
+namespace ramie::os {
+
+/// Notes the caller's signal mask, affinity and policy. Every later thread starts with these, whoever starts it.
+void adopt_thread_defaults();
+
+enum class Signals : std::uint8_t { as_the_program_has_them, blocked };
+
+/// `name` has at most 15 characters.
+[[nodiscard]] std::error_code start_thread(const char* name, Signals signals, std::function<void()> body) noexcept;
+
+/// How many of them are running.
+std::size_t own_threads() noexcept;
+
+/// Waits until all but `stuck()` of them are gone, even from /proc.
+void await_threads(const std::function<std::size_t()>& stuck) noexcept;
+
+}  // namespace ramie::os

@@ -1,0 +1,149 @@
+// Bringing the runtime up and taking it down.
+
+#include <memory>
+#include <ramie/detail/launch.hpp>
+#include <ramie/run.hpp>
+
+#include "runtime/monitor/overflow.hpp"
+#include "runtime/monitor/steward.hpp"
+#include "runtime/monitor/sysmon.hpp"
+#include "runtime/os/process.hpp"
+#include "runtime/os/threads.hpp"
+#include "runtime/sched/blocking_pool.hpp"
+#include "runtime/sched/g_pool.hpp"
+#include "runtime/sched/interrupt.hpp"
+#include "runtime/sched/scheduler.hpp"
+#include "runtime/settings.hpp"
+
+namespace ramie {
+namespace {
+
+using namespace sched;  // NOLINT(google-build-using-namespace)
+
+/// Counts the calling thread as one that can wake no fiber.
+class WaitingCaller {
+ public:
+  WaitingCaller() noexcept {
+    scheduler().waiting_callers.fetch_add(1, seq_cst);
+    scheduler().steward.rouse();
+  }
+  WaitingCaller(const WaitingCaller&) = delete;
+  WaitingCaller& operator=(const WaitingCaller&) = delete;
+  ~WaitingCaller() { scheduler().waiting_callers.fetch_sub(1, seq_cst); }
+};
+
+class Instance {
+ public:
+  explicit Instance(const options& settings) : sched_(resolve(settings)) { current_scheduler = &sched_; }
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
+
+  void start() {
+    os::enable_process_wide_fence();
+    os::adopt_thread_defaults();
+    sched_.ps.set_count(sched_.settings.processors);
+    std::error_code error = sched_.ms.staff();
+    if (!error) error = os::start_thread("ramie-sysmon", os::Signals::blocked, [this] { sysmon_.run(); });
+    if (!error) error = os::start_thread("ramie-steward", os::Signals::blocked, [this] { steward_.run(); });
+    if (error) throw std::system_error(error, "ramie: cannot start a thread; see RLIMIT_NPROC and pids.max");
+    Visit::open_door();
+  }
+
+  ~Instance() {
+    stop();
+    Visit::close_door();  // A thread that readied the last fiber may not have left yet.
+    sched_.finished.store(true, release);
+    sched_.ps.retire_all();
+    sched_.ms.close();
+    sched_.sysmon.bell.ring();
+    sched_.steward.bell.ring();
+    close_blocking_pool();
+    os::await_threads(&abandoned_threads);
+    for (P* p : sched_.ps.all()) p->own.caches.drain(sched_.stacks);
+    while (trim_g_chunk()) {
+    }
+  }
+
+ private:
+  /// Cancels the fibers that are left, and waits for them.
+  void stop() noexcept {
+    Visit::close_door();
+    sched_.stopping.store(true, seq_cst);
+    // From here on, a fiber that starts or ends either sees the flag or is seen below.
+    os::process_wide_fence();
+    for_each_fiber([](G& g) {
+      alert(g);
+      goready(g);
+    });
+    const WaitingCaller caller;
+    while (sched_.live_fibers() != 0) sched_.fiber_ended.wait();
+  }
+
+  Scheduler sched_;
+  OverflowReporter overflow_reporter_;
+  Sysmon sysmon_{sched_};
+  Steward steward_{sched_};
+};
+
+constinit Atomic<bool> exists{false};
+constinit Instance* instance = nullptr;
+
+}  // namespace
+
+runtime::runtime(const options& settings) {
+  if (exists.exchange(true, acquire)) {
+    throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy),
+                            "ramie: a runtime is already running, and there can be only one at a time");
+  }
+  try {
+    auto fresh = std::make_unique<Instance>(settings);
+    fresh->start();
+    instance = fresh.release();
+  } catch (...) {
+    exists.store(false, release);
+    throw;
+  }
+}
+
+runtime::~runtime() {
+  delete std::exchange(instance, nullptr);
+  exists.store(false, release);  // Pairs with the next constructor.
+}
+
+void runtime::run_and_wait(FunctionRef<void()> body) {
+  if (running_g()) return body();
+
+  // In a scope of its own, so that its end is told only once its fiber-locals are gone.
+  struct Completion final : CancelScope {
+    void fiber_ended() noexcept override { signal->raise(); }
+    Signal* signal = nullptr;
+  };
+  Signal ended;
+  const std::unique_ptr<Completion, decltype([](Completion* scope) { scope->disown(); })> scope(new Completion);
+  scope->signal = &ended;
+  const fiber_options settings{.name = "main"};
+  launch(&settings, scope.get(), body);
+  const WaitingCaller caller;
+  ended.wait_uninterrupted(WaitReason::task);
+}
+
+std::size_t processors() {
+  const Visit visit;
+  visit.require("processors");
+  return scheduler().ps.count();
+}
+
+void set_processors(std::size_t count) {
+  const Visit visit;
+  visit.require("set_processors");
+  if (count != 0) check_processors(count, scheduler().settings, "the count given to set_processors");
+  scheduler().ps.set_count(count);
+}
+
+poller_kind active_poller() {
+  const Visit visit;
+  visit.require("active_poller");
+  return scheduler().settings.poller;
+}
+
+}  // namespace ramie

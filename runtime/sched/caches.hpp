@@ -1,0 +1,54 @@
+// What a P keeps at hand, so that starting a fiber or borrowing a buffer takes no lock. Each cache gives out the most
+// recently freed item, which is the likeliest to be in the CPU's cache too.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "runtime/sched/g.hpp"
+
+namespace ramie::sched {
+
+template <class Item, std::size_t max_size>
+class Cache {
+ public:
+  static constexpr std::size_t capacity = max_size;
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] Item* pop() noexcept { return size_ == 0 ? nullptr : items_[--size_]; }
+
+  [[nodiscard]] bool try_push(Item& item) noexcept {
+    if (size_ == capacity) return false;
+    items_[size_++] = &item;
+    return true;
+  }
+
+  /// Takes over a list that fits.
+  template <class ItemList>
+  void fill_from(ItemList& list) noexcept {
+    while (Item* item = list.pop_back()) items_[size_++] = item;
+  }
+
+  /// Moves up to `count` items to a list.
+  template <class ItemList>
+  void spill_to(ItemList& list, std::size_t count) noexcept {
+    for (; count > 0 && size_ > 0; --count) list.push_front(*items_[--size_]);
+  }
+
+ private:
+  std::size_t size_ = 0;
+  std::array<Item*, capacity> items_;
+};
+
+class StackPool;
+
+struct Caches {
+  Cache<G, 1024> gs;
+  Cache<Stack, 128> stacks;
+  Cache<char, 256> buffers;
+
+  /// Gives everything back.
+  void drain(StackPool& pool) noexcept;
+};
+
+}  // namespace ramie::sched

@@ -1,0 +1,94 @@
+#include "runtime/sched/g.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ramie/detail/report.hpp>
+
+#include "runtime/sched/m.hpp"
+
+namespace ramie::sched {
+
+GState G::state() const noexcept {
+  if (kind.load(acquire) != GKind::fiber) return id.load(relaxed) == 0 ? GState::idle : GState::dead;
+  const WaitReason reason = wait_reason.load(relaxed);
+  if (reason == WaitReason::no_stack) return GState::waiting;
+  if (park_state.load(acquire) == ParkState::parked) {
+    return reason == WaitReason::blocking_call ? GState::syscall : GState::waiting;
+  }
+  const M* last = m.load(acquire);
+  if (!last || last->current.load(relaxed) != this) return GState::runnable;
+  return last->lease.load(relaxed) == Lease::lost ? GState::syscall : GState::running;
+}
+
+SpinLock& extras_lock(const G& g) noexcept {
+  struct alignas(cache_line) Stripe {
+    SpinLock lock;
+  };
+  static constinit std::array<Stripe, 64> stripes;
+  return stripes[reinterpret_cast<std::uintptr_t>(&g) / sizeof(G) % stripes.size()].lock;
+}
+
+std::string G::name() const {
+  const SpinGuard guard(extras_lock(*this));
+  const GExtras* more = extras.load(acquire);  // Pairs with make_extras().
+  return more ? more->name : std::string();
+}
+
+std::string G::label() const {
+  const std::string text = name();
+  const std::uint64_t number = id.load(relaxed);
+  return text.empty() ? fmt::format("fiber {}", number) : fmt::format("fiber {} \"{}\"", number, printable(text));
+}
+
+GExtras& G::make_extras() {
+  if (!extras.load(relaxed)) extras.store(new GExtras, release);
+  return *extras.load(relaxed);
+}
+
+void G::rename(std::string_view text) {
+  GExtras& more = make_extras();
+  std::string copy(text);
+  const SpinGuard guard(extras_lock(*this));
+  more.name.swap(copy);
+}
+
+void G::drop_extras() noexcept {
+  std::unique_ptr<GExtras> dropped;
+  const SpinGuard guard(extras_lock(*this));
+  dropped.reset(extras.load(relaxed));
+  extras.store(nullptr, relaxed);
+}
+
+std::string_view to_string(WaitReason reason) noexcept {
+  switch (reason) {
+    case WaitReason::none: break;
+    case WaitReason::channel_receive: return "chan receive";
+    case WaitReason::channel_send: return "chan send";
+    case WaitReason::select: return "select";
+    case WaitReason::mutex: return "mutex";
+    case WaitReason::shared_mutex: return "shared mutex";
+    case WaitReason::condition_variable: return "condition variable";
+    case WaitReason::semaphore: return "semaphore";
+    case WaitReason::wait_group: return "wait group";
+    case WaitReason::once: return "once";
+    case WaitReason::task: return "task join";
+    case WaitReason::task_group: return "task group";
+    case WaitReason::sleep: return "sleep";
+    case WaitReason::io_read: return "IO read";
+    case WaitReason::io_write: return "IO write";
+    case WaitReason::io_transfer: return "IO transfer";
+    case WaitReason::blocking_call: return "blocking call";
+    case WaitReason::signal: return "signal";
+    case WaitReason::external: return "external event";
+    case WaitReason::no_stack: return "no stack";
+  }
+  return "";
+}
+
+std::string_view to_string(GState state) noexcept {
+  constexpr std::array<std::string_view, 6> names = {"idle", "runnable", "running", "syscall", "waiting", "dead"};
+  return names[static_cast<std::size_t>(state)];
+}
+
+}  // namespace ramie::sched

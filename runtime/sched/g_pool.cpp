@@ -1,0 +1,110 @@
+#include "runtime/sched/g_pool.hpp"
+
+#include <sys/mman.h>
+
+#include <mutex>
+#include <new>
+#include <span>
+
+#include "runtime/os/process.hpp"
+
+namespace ramie::sched {
+namespace {
+
+constexpr std::size_t chunk_bytes = std::size_t{2} << 20;
+
+/// Aligned to its size, so that a G finds its chunk. The Gs follow this header.
+struct alignas(cache_line) Chunk {
+  static constexpr std::size_t capacity = (chunk_bytes - cache_line) / sizeof(G);
+
+  Chunk* older = nullptr;
+  Link<Chunk> link;
+  GList freed;
+  Atomic<std::size_t> touched{0};  // The Gs from here on have not been used since the chunk was mapped or trimmed.
+  std::size_t taken = 0;
+
+  G* gs() noexcept { return reinterpret_cast<G*>(this + 1); }
+  static Chunk& of(G& g) noexcept {
+    auto* address = reinterpret_cast<std::byte*>(&g);
+    return *reinterpret_cast<Chunk*>(address - reinterpret_cast<std::uintptr_t>(address) % chunk_bytes);
+  }
+};
+static_assert(sizeof(Chunk) == cache_line);
+
+constinit SpinLock pool_lock;
+constinit List<Chunk, &Chunk::link> with_room;
+constinit Atomic<Chunk*> newest{nullptr};
+
+Chunk* map_chunk() noexcept {
+  void* memory = mmap(nullptr, 2 * chunk_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  const std::span all(static_cast<std::byte*>(memory), 2 * chunk_bytes);
+  const std::size_t before = chunk_bytes - reinterpret_cast<std::uintptr_t>(memory) % chunk_bytes;
+  munmap(all.data(), before);
+  if (before != chunk_bytes) munmap(&all[before + chunk_bytes], chunk_bytes - before);
+  return ::new (&all[before]) Chunk;
+}
+
+}  // namespace
+
+std::size_t take_gs(GList& into, std::size_t count) noexcept {
+  std::unique_lock lock(pool_lock);
+  if (with_room.empty()) {
+    lock.unlock();
+    Chunk* fresh = map_chunk();
+    if (!fresh) return 0;
+    lock.lock();
+    fresh->older = newest.load(relaxed);
+    newest.store(fresh, release);  // Pairs with the walks below.
+    with_room.push_front(*fresh);
+  }
+  Chunk& chunk = *with_room.front();
+  count = std::min(count, Chunk::capacity - chunk.taken);
+  chunk.taken += count;
+  if (chunk.taken == Chunk::capacity) with_room.remove(chunk);
+  std::size_t unused = count;
+  for (; unused > 0 && !chunk.freed.empty(); --unused) into.push_back(*chunk.freed.pop_front());
+  const std::size_t first = chunk.touched.load(relaxed);
+  chunk.touched.store(first + unused, relaxed);
+  lock.unlock();
+  // These fault their pages in, which nobody else should have to wait for.
+  for (G& g : std::span(chunk.gs() + first, unused)) into.push_back(g);
+  return count;
+}
+
+void give_back_gs(GList& gs) noexcept {
+  const SpinGuard guard(pool_lock);
+  while (G* g = gs.pop_back()) {
+    Chunk& chunk = Chunk::of(*g);
+    if (chunk.taken-- == Chunk::capacity) with_room.push_front(chunk);
+    chunk.freed.push_front(*g);
+  }
+}
+
+bool trim_g_chunk() noexcept {
+  std::unique_lock lock(pool_lock);
+  Chunk* chunk = with_room.front();
+  while (chunk && (chunk->taken != 0 || chunk->touched.load(relaxed) == 0)) chunk = with_room.next(*chunk);
+  if (!chunk) return false;
+  with_room.remove(*chunk);
+  lock.unlock();
+
+  // The Gs that share the header's page keep their contents, which are those of a free G.
+  const GList forgotten = std::move(chunk->freed);
+  chunk->touched.store(0, relaxed);
+  madvise(reinterpret_cast<std::byte*>(chunk) + os::page_size(), chunk_bytes - os::page_size(), MADV_DONTNEED);
+
+  lock.lock();
+  with_room.push_back(*chunk);
+  return true;
+}
+
+void for_each_fiber(FunctionRef<void(G&)> visit) {
+  for (Chunk* chunk = newest.load(acquire); chunk; chunk = chunk->older) {
+    for (G& g : std::span(chunk->gs(), chunk->touched.load(relaxed))) {
+      if (g.kind.load(acquire) == GKind::fiber) visit(g);  // Pairs with start_fiber().
+    }
+  }
+}
+
+}  // namespace ramie::sched

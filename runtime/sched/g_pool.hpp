@@ -1,0 +1,23 @@
+// Where Gs come from: chunks that belong to the process, not to one runtime. They are never unmapped (see G), but one
+// that is all free gives its pages back.
+#pragma once
+
+#include <cstddef>
+#include <ramie/detail/function_ref.hpp>
+
+#include "runtime/sched/g.hpp"
+
+namespace ramie::sched {
+
+/// Moves up to `count` free Gs to `into`, and tells how many: none if memory has run out.
+std::size_t take_gs(GList& into, std::size_t count) noexcept;
+void give_back_gs(GList& gs) noexcept;
+
+/// Gives back the pages of one chunk that is all free, and tells whether there was one.
+bool trim_g_chunk() noexcept;
+
+/// Calls `visit` with each fiber that is alive throughout, and perhaps with those that start or end meanwhile. It holds
+/// no lock and stops nobody.
+void for_each_fiber(FunctionRef<void(G&)> visit);
+
+}  // namespace ramie::sched

@@ -1,0 +1,64 @@
+#include "runtime/sched/idle_ps.hpp"
+
+#include <utility>
+
+namespace ramie::sched {
+
+void IdlePs::unlist(P& p, std::uint64_t added) noexcept {
+  sleepers_.remove(p);
+  p.state.store(PState::running, seq_cst);
+  counts_.fetch_add(added - one_idle, seq_cst);
+}
+
+void IdlePs::wake_spinner() noexcept {
+  P* p = nullptr;
+  {
+    const SpinGuard guard(lock_);
+    if (spinning() != 0 || sleepers_.empty()) return;
+    p = sleepers_.back();  // The last to fall asleep has the warmest core.
+    unlist(*p, one_spinning);
+  }
+  p->poller->wake();
+}
+
+void IdlePs::wake(P& p) noexcept {
+  if (p.state.load(seq_cst) != PState::idle) return;
+  {
+    const SpinGuard guard(lock_);
+    if (p.state.load(relaxed) != PState::idle) return;
+    unlist(p, one_spinning);
+  }
+  p.poller->wake();
+}
+
+bool IdlePs::start_spinning(P& p, std::size_t processors) noexcept {
+  if (!p.own.spinning && 2 * spinning() + idle() + 1 < processors) {
+    counts_.fetch_add(one_spinning, seq_cst);
+    p.own.spinning = true;
+  }
+  return p.own.spinning;
+}
+
+void IdlePs::stop_spinning(P& p) noexcept {
+  p.own.spinning = false;
+  counts_.fetch_sub(one_spinning, seq_cst);
+}
+
+bool IdlePs::become_idle(P& p, bool wants_to_watch) noexcept {
+  const SpinGuard guard(lock_);
+  const bool watches = wants_to_watch && counts_.load(relaxed) % one_idle < one_watching;
+  sleepers_.push_back(p);
+  p.state.store(PState::idle, seq_cst);
+  counts_.fetch_add(one_idle + (watches ? one_watching : 0) - (std::exchange(p.own.spinning, false) ? one_spinning : 0),
+                    seq_cst);
+  return watches;
+}
+
+void IdlePs::stop_being_idle(P& p, bool was_watching) noexcept {
+  const SpinGuard guard(lock_);
+  p.own.spinning = p.state.load(relaxed) != PState::idle;
+  if (!p.own.spinning) unlist(p, 0);
+  if (was_watching) counts_.fetch_sub(one_watching, seq_cst);
+}
+
+}  // namespace ramie::sched

@@ -1,0 +1,69 @@
+// Putting Ps to sleep and waking them, without losing a wakeup and without waking a herd.
+//
+// Waking a P for every G that becomes runnable would cost a system call each, mostly for nothing. So, as in Go, a P
+// that is out of work first *spins*, looking at the other queues, and nobody is woken while one spins. The last
+// spinner to find work wakes the next, so a burst brings Ps in one at a time.
+//
+// Unlike in Go, a P that sees only work that is not worth moving becomes the *watcher*: it sleeps, but looks again at
+// short intervals. Running Ps then wake nobody, and fibers that pass small messages stay on one warm core.
+//
+// Work on the global queue, in a mailbox or in a timer wheel may have no running P behind it, so there the handshake
+// is strict, with every access sequentially consistent:
+//
+//   producer                             P falling asleep
+//   publish the work                     stop spinning and become idle, in one step
+//   if nobody spins, wake an idle P      look at those queues again; sleep only if they are empty
+//
+// One of the two sees the other. Work on a running P's ring needs no such care, and gets no fence: that P will reach
+// it, so a missed wakeup only delays help until the next push, the next turn, or sysmon's next tick.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/sched/p.hpp"
+
+namespace ramie::sched {
+
+class alignas(cache_line) IdlePs {
+ public:
+  [[nodiscard]] std::size_t idle() const noexcept { return counts_.load(seq_cst) / one_idle; }
+  [[nodiscard]] std::size_t spinning() const noexcept { return counts_.load(seq_cst) % one_watching; }
+
+  /// After a push to the caller's own P.
+  void offer_local_work() noexcept {
+    const std::uint64_t counts = counts_.load(relaxed);
+    if (counts != 0 && counts % one_idle == 0) [[unlikely]]
+      wake_spinner();
+  }
+  /// After a push to the global queue.
+  void offer_global_work() noexcept {
+    const std::uint64_t counts = counts_.load(seq_cst);
+    if (counts >= one_idle && counts % one_watching == 0) wake_spinner();
+  }
+  /// After giving work to `p` in particular.
+  void wake(P& p) noexcept;
+
+  /// Fails if half of the busy Ps are spinning already.
+  bool start_spinning(P& p, std::size_t processors) noexcept;
+  void stop_spinning(P& p) noexcept;
+
+  /// Tells whether `p` became the watcher, of which there is at most one.
+  bool become_idle(P& p, bool wants_to_watch) noexcept;
+  /// If somebody woke `p`, it comes back spinning.
+  void stop_being_idle(P& p, bool was_watching) noexcept;
+
+ private:
+  static constexpr std::uint64_t one_spinning = 1;
+  static constexpr std::uint64_t one_watching = std::uint64_t{1} << 16;
+  static constexpr std::uint64_t one_idle = std::uint64_t{1} << 32;
+
+  void wake_spinner() noexcept;
+  void unlist(P& p, std::uint64_t added) noexcept;
+
+  Atomic<std::uint64_t> counts_{0};
+  SpinLock lock_;
+  PList sleepers_;
+};
+
+}  // namespace ramie::sched

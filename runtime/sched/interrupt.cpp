@@ -1,0 +1,193 @@
+#include "runtime/sched/interrupt.hpp"
+
+#include <algorithm>
+#include <ramie/cancel.hpp>
+
+#include "runtime/sched/park.hpp"
+#include "runtime/sched/scheduler.hpp"
+#include "runtime/sched/section.hpp"
+
+namespace ramie {
+
+/// Moving it later is one store: each fiber finds out when its timer fires. Moving it earlier alerts the watchers.
+class detail::SharedDeadline {
+ public:
+  explicit SharedDeadline(Instant when) noexcept : when_(when) {}
+
+  [[nodiscard]] Instant when() const noexcept { return when_.load(relaxed); }
+
+  void move_to(Instant when) noexcept {
+    if (when >= when_.exchange(when, relaxed)) return;
+    const SpinGuard guard(lock_);
+    for (DeadlineLink* link = watchers_.front(); link; link = Watchers::next(*link)) {
+      sched::alert(static_cast<sched::G&>(*link->fiber));
+      goready(*link->fiber);
+    }
+  }
+
+  void add(DeadlineLink& link) noexcept {
+    const SpinGuard guard(lock_);
+    watchers_.push_back(link);
+  }
+  void remove(DeadlineLink& link) noexcept {
+    const SpinGuard guard(lock_);
+    watchers_.remove(link);
+  }
+
+ private:
+  using Watchers = List<DeadlineLink, &DeadlineLink::watchers>;
+
+  Atomic<Instant> when_;
+  SpinLock lock_;
+  Watchers watchers_;
+};
+
+namespace sched {
+namespace {
+
+Instant expiry(const DeadlineLink& link) noexcept {
+  return link.shared ? std::min(link.fixed, link.shared->when()) : link.fixed;
+}
+
+Instant nearest(const DeadlineLink* link) noexcept {
+  Instant time = never;
+  for (; link; link = link->outer) time = std::min(time, expiry(*link));
+  return time;
+}
+
+Wake check_deadlines(G& g) noexcept {
+  const Instant present = now();
+  // A deadline that is seen to have passed stays so, wherever it moves later.
+  for (DeadlineLink* link = g.deadlines; link; link = link->outer) {
+    if (const Instant time = expiry(*link); time <= present) link->fixed = time;
+  }
+  const Instant time = nearest(g.deadlines);
+  if (time <= present) return Wake::deadline_exceeded;
+  wake_no_later_than(g, time);
+  return Wake::ready;
+}
+
+void enter_scope(DeadlineLink& link, std::string_view operation) {
+  G& g = require_g(operation);
+  link.fiber = &g;
+  link.outer = std::exchange(g.deadlines, &link);
+  if (link.shared) link.shared->add(link);
+  if (const Instant time = expiry(link); time <= g.m.load(relaxed)->now) {
+    alert(g);
+  } else {
+    wake_no_later_than(g, time);
+  }
+}
+
+}  // namespace
+
+bool is_cancelled(const G& g) noexcept {
+  if (g.shielded) return false;
+  return (g.scope && g.scope->is_cancelled()) || (!g.sheltered && scheduler().stopping.load(acquire));
+}
+
+Wake examine(G& g) noexcept {
+  g.alerts.exchange(0, acq_rel);  // Pairs with alert().
+  // A fiber that never reaches a wait never pays for being in its scope's list.
+  if (g.scope && !std::exchange(g.enrolled, true)) g.scope->enrol(g);
+  Wake wake = is_cancelled(g) ? Wake::cancelled : Wake::ready;
+  if (wake == Wake::ready && g.deadlines) wake = check_deadlines(g);
+  if (wake != Wake::ready) alert(g);
+  return wake;
+}
+
+void set_timer(G& g, Instant when) noexcept {
+  const Section section(&g);
+  if (section.p()) return section.p()->timers.add(g, when);
+  P& first = scheduler().ps.at(0);  // It never retires while there are fibers.
+  first.timers.add(g, when);
+  scheduler().idle.wake(first);
+}
+
+void inherit_deadlines(const G& parent, G& child) {
+  std::vector<DeadlineLink>& links = child.make_extras().inherited_deadlines;
+  std::vector<DeadlineLink> copies(1);
+  for (const DeadlineLink* link = parent.deadlines; link; link = link->outer) {
+    copies.front().fixed = std::min(copies.front().fixed, link->fixed);
+    if (link->shared) copies.push_back({.shared = link->shared});
+  }
+  links = std::move(copies);
+  for (DeadlineLink& link : links) {
+    link.fiber = &child;
+    link.outer = std::exchange(child.deadlines, &link);
+    if (link.shared) link.shared->add(link);
+  }
+}
+
+void drop_inherited_deadlines(G& g) noexcept {
+  for (DeadlineLink* link = std::exchange(g.deadlines, nullptr); link; link = link->outer) {
+    if (link->shared) link->shared->remove(*link);
+  }
+}
+
+}  // namespace sched
+
+using namespace sched;  // NOLINT(google-build-using-namespace)
+
+Wake detail::attend_to_alerts(Fiber& fiber) noexcept {
+  G& g = static_cast<G&>(fiber);
+  if (g.overdue.load(relaxed)) {
+    g.overdue.store(false, relaxed);
+    give_way(g, Yield::preempted);
+  }
+  return examine(g);
+}
+
+DeadlineScope::DeadlineScope(Instant time) : link_{.fixed = time} { enter_scope(link_, "with_timeout"); }
+
+DeadlineScope::DeadlineScope(std::shared_ptr<SharedDeadline> shared) : link_{.shared = std::move(shared)} {
+  enter_scope(link_, "with_deadline");
+}
+
+DeadlineScope::~DeadlineScope() {
+  if (link_.shared) link_.shared->remove(link_);
+  static_cast<G*>(link_.fiber)->deadlines = link_.outer;
+}
+
+bool DeadlineScope::alone_has_passed() const noexcept {
+  const Instant present = detail::now();
+  return expiry(link_) <= present && nearest(link_.outer) > present;
+}
+
+ShieldScope::ShieldScope() noexcept {
+  if (G* g = running_g()) {
+    hidden_ = std::exchange(g->deadlines, nullptr);
+    was_shielded_ = std::exchange(g->shielded, true);
+  }
+}
+
+ShieldScope::~ShieldScope() {
+  if (G* g = running_g()) {
+    g->deadlines = hidden_;
+    g->shielded = was_shielded_;
+    alert(*g);  // Any alert meanwhile was examined with these out of sight.
+  }
+}
+
+std::shared_ptr<SharedDeadline> deadline::create(Instant time) { return std::make_shared<SharedDeadline>(time); }
+void deadline::move_to(Instant time) const noexcept { shared_->move_to(time); }
+Instant deadline::expiry() const noexcept { return shared_->when(); }
+
+bool this_fiber::is_cancelled() noexcept {
+  const G* g = running_g();
+  return g && sched::is_cancelled(*g);
+}
+
+std::optional<Instant> this_fiber::deadline() noexcept {
+  const G* g = running_g();
+  const Instant time = g ? nearest(g->deadlines) : never;
+  return time == never ? std::nullopt : std::optional(time);
+}
+
+void this_fiber::throw_if_interrupted() {
+  // A computing fiber keeps its P from firing its timer, so it reads the clock itself.
+  if (G* g = running_g(); g && g->deadlines) alert(*g);
+  detail::throw_if_interrupted("throw_if_interrupted");
+}
+
+}  // namespace ramie

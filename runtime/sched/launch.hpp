@@ -1,0 +1,24 @@
+// The life of a G, from new_fiber to its end. The public half is in <ramie/detail/launch.hpp>.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "runtime/sched/g.hpp"
+
+namespace ramie::sched {
+
+/// What every stack runs: the G that it is bound to, then the next.
+void stack_main(M* m) noexcept;
+
+/// start_fiber(), on the P that `number` stands for.
+void start_fiber_on(Fiber& fiber, std::size_t number) noexcept;
+
+/// Throws unless `size` will do for a stack. `option` is its name.
+void check_stack_size(std::size_t size, std::string_view option);
+
+inline constexpr std::string_view out_of_stacks =
+    "no room for another guarded stack: raise the sysctl vm.max_map_count (two mappings a fiber before Linux 6.13) or "
+    "the limit on address space, or lower stack_size";
+
+}  // namespace ramie::sched

@@ -1,0 +1,140 @@
+#include "runtime/sched/m_pool.hpp"
+
+#include <new>
+
+#include "runtime/os/threads.hpp"
+#include "runtime/sched/m_thread.hpp"
+#include "runtime/sched/schedule.hpp"
+#include "runtime/sched/scheduler.hpp"
+
+namespace ramie::sched {
+namespace {
+
+constexpr auto spare_lifetime = std::chrono::seconds(1);
+
+}  // namespace
+
+void MPool::hand_off(P& p) noexcept {
+  p.m.store(nullptr, relaxed);
+  p.state.store(PState::orphaned, seq_cst);
+  M* spare = nullptr;
+  {
+    const SpinGuard guard(lock_);
+    spare = spares_.pop_back();
+    if (!spare) {
+      orphans_.push_back(p);
+      orphan_count_.fetch_add(1, relaxed);
+    }
+  }
+  if (spare) {
+    offer(*spare, p);
+  } else {
+    scheduler().steward.bell.ring();
+  }
+}
+
+void MPool::offer(M& m, P& p) noexcept {
+  p.m.store(nullptr, relaxed);
+  m.offered.store(&p, release);  // Passes the P's state on: pairs with await_offer().
+  m.bell.ring();
+}
+
+P& MPool::await_offer(M& m) noexcept {
+  while (!m.offered.load(relaxed)) m.bell.wait();
+  return *m.offered.exchange(nullptr, acquire);
+}
+
+P* MPool::pop_orphan() noexcept {
+  P* orphan = orphans_.pop_front();
+  if (orphan) orphan_count_.fetch_sub(1, relaxed);
+  return orphan;
+}
+
+P* MPool::await_p(M& m) noexcept {
+  std::unique_lock lock(lock_);
+  if (P* orphan = pop_orphan()) return orphan;
+  spares_.push_back(m);
+  const Instant limit = Clock::now() + spare_lifetime;
+  for (bool in_time = true; in_time && !closed_ && MList::linked(m);) {
+    lock.unlock();
+    in_time = m.bell.wait(limit);
+    lock.lock();
+  }
+  if (MList::linked(m)) {
+    spares_.remove(m);
+    return nullptr;
+  }
+  lock.unlock();
+  return &await_offer(m);
+}
+
+M* MPool::vacant_m() noexcept {
+  if (const SpinGuard guard(lock_); !vacant_.empty()) return vacant_.pop_front();
+  const std::size_t id = created_.load(relaxed);
+  if (id == ms_.size()) return nullptr;
+  ms_[id].reset(new (std::nothrow) M);
+  if (!ms_[id]) return nullptr;
+  ms_[id]->id = id;
+  created_.store(id + 1, release);  // Pairs with all().
+  return ms_[id].get();
+}
+
+std::error_code MPool::staff() noexcept {
+  const std::scoped_lock one_at_a_time(staffing_);
+  for (std::size_t needed = orphan_count_.load(relaxed); needed > 0 && has_orphans(); --needed) {
+    M* m = vacant_m();
+    if (!m) return std::make_error_code(std::errc::resource_unavailable_try_again);
+    threads_.fetch_add(1, relaxed);
+    const auto error = os::start_thread("ramie-m", os::Signals::as_the_program_has_them, [this, m] { run_thread(*m); });
+    if (error) {
+      vacate(*m);
+      return error;
+    }
+    // Waiting for the thread keeps the next call from starting a second one for the same orphan.
+    started_.wait();
+  }
+  return {};
+}
+
+void MPool::run_thread(M& m) noexcept {
+  {
+    const MThread thread(m);
+    P* p = nullptr;
+    {
+      const SpinGuard guard(lock_);
+      p = pop_orphan();
+    }
+    started_.ring();
+    schedule(m, p);
+  }
+  vacate(m);
+  if (has_orphans()) scheduler().steward.bell.ring();
+}
+
+void MPool::vacate(M& m) noexcept {
+  const SpinGuard guard(lock_);
+  vacant_.push_back(m);
+  threads_.fetch_sub(1, relaxed);
+}
+
+void MPool::close() noexcept {
+  {
+    const SpinGuard guard(lock_);
+    closed_ = true;
+  }
+  for (const auto& m : all()) m->bell.ring();
+}
+
+bool MPool::reserve_guarded_thread(std::size_t processors) noexcept {
+  const SpinGuard guard(lock_);
+  if (guarded_ + processors >= ms_.size()) return false;
+  ++guarded_;
+  return true;
+}
+
+void MPool::release_guarded_thread() noexcept {
+  const SpinGuard guard(lock_);
+  --guarded_;
+}
+
+}  // namespace ramie::sched

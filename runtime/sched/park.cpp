@@ -1,0 +1,163 @@
+// gopark and goready.
+//
+// A G has one token. goready leaves it, or wakes the G if it is parked; gopark takes it, or parks until there is one.
+// A waiter loops: look at the condition, park. A waker makes the condition true, then readies. The token is what keeps
+// a wakeup that falls between the look and the park from being lost.
+//
+// In Go a wakeup is a verdict: exactly one waker may ready a G, and all that race for it (a sender, a timer, a close)
+// must first agree on who. Here it is only a hint, and any number may come, early or late. The G itself decides why
+// its wait ends. So cancellation and timers know nothing of what a fiber waits on, a wait queue knows nothing of them,
+// and a timer need not be taken out when its wait ends in time.
+//
+// The transitions are listed at ParkState, and made by claim() and commit_to_park().
+
+#include "runtime/sched/park.hpp"
+
+#include <pthread.h>
+
+#include <ramie/detail/report.hpp>
+#include <ramie/fiber.hpp>
+
+#include "runtime/sched/g_pool.hpp"
+#include "runtime/sched/interrupt.hpp"
+#include "runtime/sched/queueing.hpp"
+#include "runtime/sched/scheduler.hpp"
+#include "runtime/sched/switch.hpp"
+
+namespace ramie {
+namespace sched {
+namespace {
+
+[[gnu::always_inline]] inline void park(G& g, WaitReason reason) noexcept {
+  note_wait(g, reason);
+  M& m = *g.m.load(relaxed);
+  P* p = enter_runtime(m);
+  if (!commit_to_park(g)) return leave_runtime(m);
+  switch_away(m, p, g, successor(m, p));
+}
+
+[[gnu::always_inline]] inline void requeue(G& g, Yield why) noexcept {
+  M& m = *g.m.load(relaxed);
+  P* p = enter_runtime(m);
+  G* next = p && !g.special ? p->next_unless_turn_is_due() : nullptr;
+  if (next) [[likely]] {
+    p->push(g);
+  } else {
+    // g0 queues it after a turn, so that it goes behind whatever that finds.
+    m.yielder = &g;
+    m.yield = why;
+  }
+  switch_away(m, p, g, next);
+}
+
+[[gnu::always_inline]] inline void run_before_wait(G& g) noexcept {
+  if (g.before_wait) [[unlikely]] {
+    const BeforeWait* actions = std::exchange(g.before_wait, nullptr);
+    actions->run();
+    g.before_wait = actions;
+  }
+}
+
+G& thread_g() noexcept { return static_cast<G&>(thread_as_fiber()); }
+
+void release_stand_in(void* stand_in) noexcept {
+  G& g = *static_cast<G*>(stand_in);
+  g.kind.store(GKind::free, relaxed);
+  GList one;
+  one.push_back(g);
+  give_back_gs(one);
+}
+
+}  // namespace
+
+void park_briefly(G& g, WaitReason reason) noexcept { park(g, reason); }
+
+void give_way(G& g, Yield why) noexcept { requeue(g, why); }
+
+bool while_parked(G& g, FunctionRef<void(const arch::Frame*)> action) noexcept {
+  // Claim it as a waker would, then park it again in its name.
+  ParkState parked = ParkState::parked;
+  if (!g.park_state.compare_exchange_strong(parked, ParkState::active, acq_rel, relaxed)) return false;
+  const arch::Frame* frame = nullptr;
+  for (Backoff backoff; g.stack.load(relaxed) && !(frame = g.frame.load(acquire));) backoff.pause();
+  action(frame);
+  if (!commit_to_park(g)) queue_from_outside(g);
+  return true;
+}
+
+}  // namespace sched
+
+using namespace sched;  // NOLINT(google-build-using-namespace)
+
+void detail::gopark(WaitReason reason) noexcept {
+  G* g = running_g();
+  if (!g) [[unlikely]] {
+    thread_g().bell.wait();
+    return;
+  }
+  run_before_wait(*g);
+  park(*g, reason);
+}
+
+Wake detail::gopark_interruptibly(WaitReason reason, Instant limit) noexcept {
+  G* g = running_g();
+  if (!g) [[unlikely]]
+    return thread_g().bell.wait(limit) ? Wake::ready : Wake::timed_out;
+  if (const Wake wake = prepare_to_wait(*g, limit); wake != Wake::ready) return wake;
+  run_before_wait(*g);
+  park(*g, reason);
+  g->wait_is_timed.store(false, relaxed);
+  return Wake::ready;
+}
+
+void detail::goready(Fiber& fiber) noexcept {
+  G& g = static_cast<G&>(fiber);
+  if (!claim(g)) {
+    if (g.kind.load(relaxed) == GKind::thread) g.bell.ring();
+    return;
+  }
+  const Section section;
+  P* p = section.p();
+  if (!p) [[unlikely]]
+    return queue_from_outside(g);
+  if (g.special) [[unlikely]]
+    return post(*p, g);
+  // It runs next, while what the waker wrote is still in the cache.
+  if (G* displaced = p->ring.swap_runnext(g)) p->push(*displaced);
+  scheduler().idle.offer_local_work();
+}
+
+Fiber& detail::thread_as_fiber() noexcept {
+  // A key's destructor runs after those of thread_local objects, which may still lock and wait.
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    if (pthread_key_create(&created, &release_stand_in) != 0) fatal("out of thread-specific keys");
+    return created;
+  }();
+  auto* g = static_cast<G*>(pthread_getspecific(key));
+  if (!g) {
+    GList one;
+    if (take_gs(one, 1) == 0) fatal("out of memory for a waiting thread");
+    g = one.pop_front();
+    g->kind.store(GKind::thread, relaxed);
+    pthread_setspecific(key, g);
+  }
+  return *g;
+}
+
+void yield() {
+  G& g = require_g("yield");
+  run_before_wait(g);
+  requeue(g, Yield::voluntary);
+}
+
+BeforeWait::BeforeWait(FunctionRef<void()> action) noexcept
+    : action_(action), outer_(std::exchange(static_cast<G&>(self()).before_wait, this)) {}
+
+BeforeWait::~BeforeWait() { static_cast<G&>(self()).before_wait = outer_; }
+
+void BeforeWait::run() const noexcept {
+  for (const BeforeWait* each = this; each; each = each->outer_) each->action_();
+}
+
+}  // namespace ramie

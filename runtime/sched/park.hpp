@@ -1,0 +1,25 @@
+// The parts of park and ready that only the runtime and the poller use. The rest is in <ramie/detail/wait.hpp>.
+#pragma once
+
+#include "runtime/sched/g.hpp"
+#include "runtime/sched/m.hpp"
+
+namespace ramie::sched {
+
+/// Notes for reports what `g`, the running fiber, is about to wait for.
+inline void note_wait(G& g, WaitReason reason) noexcept {
+  g.wait_reason.store(reason, relaxed);
+  g.parked_at_ms.store(g.m.load(relaxed)->now_ms, relaxed);
+}
+
+/// gopark for a pause that ends by itself at the P's next turn, and so does not count as a wait.
+void park_briefly(G& g, WaitReason reason) noexcept;
+
+/// Queues the running fiber behind the others.
+void give_way(G& g, Yield why) noexcept;
+
+/// Keeps a parked G parked while `action` looks at it, and tells whether it was. A goready meanwhile is delayed, not
+/// lost. From any thread, with the runtime known to be alive.
+bool while_parked(G& g, FunctionRef<void(const arch::Frame*)> action) noexcept;
+
+}  // namespace ramie::sched

@@ -1,0 +1,45 @@
+// What the scheduler needs of I/O. netpoll implements it.
+#pragma once
+
+#include <memory>
+#include <ramie/detail/instant.hpp>
+#include <ramie/options.hpp>
+
+namespace ramie::sched {
+
+struct P;
+
+/// One for each P. Unless noted, it is called by the M that holds the P, on its own stack. It queues the Gs that it
+/// readies on that P.
+class Poller {
+ public:
+  Poller() = default;
+  Poller(const Poller&) = delete;
+  Poller& operator=(const Poller&) = delete;
+  virtual ~Poller() = default;
+
+  /// This thread has just taken the P.
+  virtual void arrive() noexcept = 0;
+  /// This thread has lost the P, which another may already hold.
+  virtual void depart() noexcept = 0;
+  /// The P is going out of use: its sockets must find another.
+  virtual void retire() noexcept = 0;
+
+  /// Does the transfers that fibers have listed.
+  virtual void flush() noexcept = 0;
+  /// flush(), and readies some of the Gs whose descriptors are ready.
+  virtual void poll(detail::Instant now) noexcept = 0;
+  /// Sleeps until a descriptor is ready, wake() is called, or `until`. It may return early.
+  virtual void wait(detail::Instant now, detail::Instant until) noexcept = 0;
+
+  /// Ends the current or the next wait(). From any thread.
+  virtual void wake() noexcept = 0;
+  /// Whether poll() would find anything to do. From sysmon; does not allocate.
+  [[nodiscard]] virtual bool has_work() const noexcept = 0;
+};
+
+/// Turns poller_kind::automatic into what works here. Throws if io_uring is demanded and the kernel refuses it.
+poller_kind resolve_poller(poller_kind wanted);
+std::unique_ptr<Poller> make_poller(P& p, poller_kind kind);
+
+}  // namespace ramie::sched

@@ -1,0 +1,98 @@
+#include "runtime/sched/processors.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "runtime/sched/queueing.hpp"
+#include "runtime/sched/scheduler.hpp"
+#include "runtime/sched/turn.hpp"
+
+namespace ramie::sched {
+
+Processors::Processors() : model_thread_(gettid()), topology_("/") {}
+
+Processors::~Processors() {
+  for (const P* p : all()) delete p;
+}
+
+void Processors::set_count(std::size_t wanted) {
+  const std::scoped_lock lock(mutex_);
+  if (wanted == 0) {
+    fit_to_machine();
+  } else {
+    resize(wanted);
+  }
+  following_ = wanted == 0;
+}
+
+void Processors::follow_machine() {
+  const std::scoped_lock lock(mutex_);
+  if (following_) fit_to_machine();
+}
+
+void Processors::fit_to_machine() {
+  const std::size_t cpus = os::allowed_cpus(model_thread_).size();
+  if (cpus == 0) return;
+  resize(std::min({cpus, os::cpu_quota().value_or(cpus), max_count, scheduler().settings.max_threads}));
+}
+
+void Processors::retire_all() noexcept {
+  const std::scoped_lock lock(mutex_);
+  following_ = false;
+  publish(0);
+}
+
+void Processors::resize(std::size_t wanted) {
+  for (std::size_t id = created_.load(relaxed); id < wanted; ++id) {
+    auto p = std::make_unique<P>(id);
+    p->poller = make_poller(*p, scheduler().settings.poller);
+    ps_[id] = p.release();
+    created_.store(id + 1, release);  // Pairs with all().
+  }
+  publish(wanted);
+}
+
+void Processors::publish(std::size_t wanted) noexcept {
+  for (P* p : all().first(wanted)) p->mailbox.reopen();
+  count_.store(wanted, seq_cst);
+  for (P* p : all()) {
+    if (p->id >= wanted) {
+      p->request_turn();
+      scheduler().idle.wake(*p);
+    } else if (p->state.load(relaxed) == PState::retired) {
+      scheduler().ms.hand_off(*p);
+    }
+  }
+}
+
+bool Processors::try_retire(M& m, P& p) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (p.id < count()) return false;
+  Scheduler& sched = scheduler();
+  if (p.own.spinning) sched.idle.stop_spinning(p);
+
+  // Each G whose timer or socket is here wakes for nothing, and parks again on another P.
+  p.poller->retire();
+  while (p.timers.next() != never) fire_timers(p, never);
+
+  GList left = p.mailbox.close();
+  while (G* g = p.ring.pop()) left.push_back(*g);
+  GList fresh = p.nursery.take_oldest(p.nursery.size());
+  left.append(fresh);
+  while (G* g = left.pop_front()) queue_from_outside(*g);
+  sched.idle.offer_global_work();  // Somebody may have relied on this P's spinning.
+
+  p.own.caches.drain(sched.stacks);
+  m.lease.store(Lease::lost, relaxed);
+  p.m.store(nullptr, relaxed);
+  p.state.store(PState::retired, seq_cst);
+  return true;
+}
+
+void Processors::pin_thread(const P& p) const {
+  const std::vector<os::Cpu> cpus = os::allowed_cpus(model_thread_);
+  if (!cpus.empty()) os::confine_to({cpus[p.id % cpus.size()]});
+}
+
+}  // namespace ramie::sched

@@ -1,0 +1,30 @@
+#include "runtime/sched/queueing.hpp"
+
+#include "runtime/sched/scheduler.hpp"
+
+namespace ramie::sched {
+
+void post(P& preferred, G& g) noexcept {
+  post(preferred, g, g.special ? g.extras.load(relaxed)->priority : priority::normal);
+}
+
+void post(P& preferred, G& g, priority rank) noexcept {
+  Scheduler& sched = scheduler();
+  const std::optional<std::size_t> home = g.special ? g.extras.load(relaxed)->processor : std::nullopt;
+  const bool may_be_stolen = g.special && !home;
+  P* target = home ? &sched.ps.at(*home) : &preferred;
+  while (!target->mailbox.post(g, rank)) target = &sched.ps.at(home.value_or(target->id));
+  target->request_turn();
+  sched.idle.wake(*target);
+  if (may_be_stolen) sched.idle.offer_local_work();
+}
+
+void queue_from_outside(G& g) noexcept {
+  const Visit visit;  // Once it is queued the G may run and end, and the runtime after it.
+  Scheduler& sched = scheduler();
+  if (g.special) return post(sched.ps.at(g.id.load(relaxed)), g);
+  sched.global.push(g);
+  sched.idle.offer_global_work();
+}
+
+}  // namespace ramie::sched

@@ -1,0 +1,49 @@
+// Where a runnable G goes.
+#pragma once
+
+#include "runtime/sched/g.hpp"
+#include "runtime/sched/p.hpp"
+
+namespace ramie::sched {
+
+/// The first half of goready. If it succeeds the G was parked, and the caller must now queue it.
+[[nodiscard]] inline bool claim(G& g) noexcept {
+  ParkState seen = g.park_state.load(relaxed);
+  // It writes even over `notified`, so that the G, when it takes the token, sees what this caller did before.
+  while (!g.park_state.compare_exchange_weak(seen, seen == ParkState::parked ? ParkState::active : ParkState::notified,
+                                             acq_rel, relaxed)) {
+  }
+  return seen == ParkState::parked;
+}
+
+/// The first half of gopark. It fails, and takes the token, if a goready came first.
+[[nodiscard]] inline bool commit_to_park(G& g) noexcept {
+  ParkState active = ParkState::active;
+  if (g.park_state.compare_exchange_strong(active, ParkState::parked, acq_rel, relaxed)) [[likely]]
+    return true;
+  g.park_state.exchange(ParkState::active, acq_rel);  // Pairs with every claim() so far.
+  return false;
+}
+
+/// Into the mailbox of its own P if it has one, or else of `preferred`. From any thread.
+void post(P& preferred, G& g) noexcept;
+void post(P& preferred, G& g, priority rank) noexcept;
+
+/// For a thread without a P.
+void queue_from_outside(G& g) noexcept;
+
+/// For the M that holds `p`: behind the Gs that are there. It wakes nobody.
+inline void queue_on(P& p, G& g) noexcept {
+  if (g.special) [[unlikely]] {
+    post(p, g);
+  } else {
+    p.push(g);
+  }
+}
+
+/// goready for a poller or a timer.
+inline void ready_on(P& p, G& g) noexcept {
+  if (claim(g)) queue_on(p, g);
+}
+
+}  // namespace ramie::sched

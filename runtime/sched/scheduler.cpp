@@ -1,0 +1,57 @@
+#include "runtime/sched/scheduler.hpp"
+
+#include <fmt/core.h>
+
+#include <system_error>
+
+#include "runtime/sched/launch.hpp"
+
+namespace ramie::sched {
+namespace {
+
+// Both sequentially consistent: a visitor sees the door closed, or close_door() sees the visitor.
+constinit Atomic<bool> door_is_open{false};
+constinit Atomic<std::size_t> visitors{0};
+
+}  // namespace
+
+constinit Scheduler* current_scheduler = nullptr;
+
+Scheduler::Scheduler(options resolved)
+    : settings(std::move(resolved)), ms(settings.max_threads), stacks(settings.stack_size, &stack_main) {}
+
+std::uint64_t Scheduler::live_fibers() const noexcept {
+  // Ends are read first, so each end that is counted has its start counted too.
+  std::uint64_t ended = ended_outside.load(acquire);
+  for (const P* p : ps.all()) ended += p->ended.get();
+  std::uint64_t started = started_outside.load(acquire);
+  for (const P* p : ps.all()) started += p->started.get();
+  return started - ended;
+}
+
+std::uint64_t Scheduler::dispatches() const noexcept {
+  std::uint64_t sum = 0;
+  for (const P* p : ps.all()) sum += p->dispatches.get();
+  return sum;
+}
+
+Visit::Visit() noexcept { visitors.fetch_add(1, seq_cst); }
+Visit::~Visit() { visitors.fetch_sub(1, seq_cst); }
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the answer holds only during a visit.
+bool Visit::admitted() const noexcept { return running_g() || door_is_open.load(seq_cst); }
+
+void Visit::require(std::string_view operation) const {
+  if (admitted()) return;
+  throw std::system_error(std::make_error_code(std::errc::operation_not_permitted),
+                          fmt::format("ramie::{} called outside ramie::run, with no runtime running", operation));
+}
+
+void Visit::open_door() noexcept { door_is_open.store(true, seq_cst); }
+
+void Visit::close_door() noexcept {
+  door_is_open.store(false, seq_cst);
+  for (Backoff backoff; visitors.load(seq_cst) != 0;) backoff.pause();
+}
+
+}  // namespace ramie::sched

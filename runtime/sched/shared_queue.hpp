@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "runtime/sched/g.hpp"
+
+namespace ramie::sched {
+
+/// An unbounded queue of Gs under a lock, used in batches. Its size can be read without the lock, and is sequentially
+/// consistent, which is what lets a P fall asleep safely: see idle_ps.hpp.
+class SharedQueue {
+ public:
+  [[nodiscard]] std::size_t size() const noexcept { return size_.load(seq_cst); }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+
+  void push(GList& batch, std::size_t count) noexcept {
+    if (count == 0) return;
+    const SpinGuard guard(lock_);
+    gs_.append(batch);
+    size_.fetch_add(count, seq_cst);
+  }
+
+  void push(G& g) noexcept {
+    GList one;
+    one.push_back(g);
+    push(one, 1);
+  }
+
+  /// Up to `count` of them, oldest first.
+  [[nodiscard]] GList take_oldest(std::size_t count) noexcept {
+    return take(count, [this](GList& taken) { taken.push_back(*gs_.pop_front()); });
+  }
+  [[nodiscard]] GList take_newest(std::size_t count) noexcept {
+    return take(count, [this](GList& taken) { taken.push_front(*gs_.pop_back()); });
+  }
+
+ private:
+  template <class MoveOne>
+  GList take(std::size_t count, MoveOne move_one) noexcept {
+    GList taken;
+    if (empty()) return taken;
+    const SpinGuard guard(lock_);
+    const std::size_t size = size_.load(relaxed);
+    count = std::min(count, size);
+    for (std::size_t i = 0; i < count; ++i) move_one(taken);
+    size_.store(size - count, relaxed);
+    return taken;
+  }
+
+  SpinLock lock_;
+  Atomic<std::size_t> size_{0};
+  GList gs_;
+};
+
+}  // namespace ramie::sched

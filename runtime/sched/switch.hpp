@@ -1,0 +1,86 @@
+// Leaving one stack for another.
+//
+// A G is queued, or its lock released, *before* the switch away from it, so nothing is left to do afterwards and a
+// switch from fiber to fiber is one call. The price is that another M may pick the G while it is still on its way out.
+// That M finds G::frame null, and waits for it on g0. It must not wait on its own fiber's stack: two Ms could then
+// wait for each other.
+#pragma once
+
+#include "arch/context.hpp"
+#include "runtime/sched/g.hpp"
+#include "runtime/sched/m.hpp"
+#include "runtime/sched/p.hpp"
+#include "runtime/sched/section.hpp"
+
+namespace ramie::sched {
+
+/// Makes `g` the fiber that `m` runs.
+inline void dispatch(M& m, P& p, G& g) noexcept {
+  p.dispatches.add();
+  g.m.store(&m, release);  // Pairs with G::state().
+  m.current.store(&g, relaxed);
+  arch::set_running_fiber(&g);
+}
+
+/// The frame that resumes `g`, if it is saved.
+inline arch::Frame* take_frame(G& g) noexcept {
+  arch::Frame* frame = g.frame.load(acquire);  // Pairs with the store in ramie_switch.
+  if (frame) g.frame.store(nullptr, relaxed);
+  return frame;
+}
+
+/// Gives a G that has no stack this one, and returns the frame that starts it.
+inline arch::Frame* bind(G& g, Stack& stack) noexcept {
+  g.stack.store(&stack, relaxed);
+  return stack.idle_frame.load(relaxed);
+}
+
+[[gnu::always_inline]] inline M& jump(M& m, SanitizerState& from, std::atomic<arch::Frame*>& save,
+                                      const SanitizerState& to, arch::Frame* frame) noexcept {
+  from.leave_for(to);
+  M& resumer = *arch::ramie_switch(&save, frame, &m);
+  from.arrive();
+  return resumer;
+}
+
+/// Suspends the context on `stack` into `save`, and goes on with `next`, which comes from `p`'s ring. Without one, or
+/// if it cannot start at once, g0 takes over. Returns the M that resumes this context, inside the runtime.
+[[gnu::always_inline]] inline M& leave_stack(M& m, P* p, G* next, Stack& stack,
+                                             std::atomic<arch::Frame*>& save) noexcept {
+  arch::Frame* frame = nullptr;
+  if (next) [[likely]] {
+    frame = take_frame(*next);
+    if (!frame && !next->stack.load(relaxed)) {
+      if (Stack* cached = p->own.caches.stacks.pop()) frame = bind(*next, *cached);
+    }
+  }
+  const SanitizerState* to = &m.g0_sanitizer;
+  if (frame) [[likely]] {
+    dispatch(m, *p, *next);
+    to = &next->stack.load(relaxed)->sanitizer;
+  } else {
+    m.next = next;
+    m.current.store(nullptr, relaxed);
+    arch::set_running_fiber(nullptr);
+    frame = m.g0_frame.load(relaxed);
+  }
+  return jump(m, stack.sanitizer, save, *to, frame);
+}
+
+/// Suspends the running fiber, which has entered the runtime, and returns outside it.
+[[gnu::always_inline]] inline void switch_away(M& m, P* p, G& g, G* next) noexcept {
+  // Every context starts and resumes with no exception in flight, so a fiber that has none has nothing to swap.
+  const ExceptionState exceptions = *m.exceptions;
+  const bool has_exceptions = exceptions.caught != nullptr || exceptions.uncaught != 0;
+  if (has_exceptions) [[unlikely]]
+    *m.exceptions = {};
+  M& resumer = leave_stack(m, p, next, *g.stack.load(relaxed), g.frame);
+  if (has_exceptions) [[unlikely]]
+    *resumer.exceptions = exceptions;
+  leave_runtime(resumer);
+}
+
+/// The G that a fiber on `m` may switch to directly.
+inline G* successor(const M& m, P* p) noexcept { return p && !m.guarded ? p->next_unless_turn_is_due() : nullptr; }
+
+}  // namespace ramie::sched

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <ramie/detail/instant.hpp>
+#include <span>
+#include <system_error>
+
+namespace ramie::sched {
+
+/// arch::guard_size in whole pages.
+std::size_t guard_size() noexcept;
+
+/// Makes guards. Linux 6.13 marks them in the page table, at no cost in mappings. Before that each one splits a
+/// mapping, of which a process has vm.max_map_count; this stops short of that, or threads could not start either.
+class Guards {
+ public:
+  Guards() noexcept;
+
+  /// Fails with errc::not_enough_memory at the limit.
+  [[nodiscard]] std::error_code install(std::span<std::byte> guard) noexcept;
+  /// Some have been unmapped.
+  void recount_soon() noexcept;
+
+ private:
+  bool take_credit() noexcept;
+
+  bool markers_work_;
+  std::mutex mutex_;
+  std::size_t credit_ = 0;  // Guards that may be made before the mappings are counted again.
+  detail::Instant next_count_{};
+};
+
+}  // namespace ramie::sched

@@ -1,0 +1,4 @@
+ramie_sources += files(
+  'guard.cpp',
+  'stack_pool.cpp',
+)

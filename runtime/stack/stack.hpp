@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <ramie/detail/list.hpp>
+
+#include "arch/context.hpp"
+#include "runtime/stack/sanitizers.hpp"
+
+namespace ramie::sched {
+
+struct Arena;
+
+/// A guarded stack. This header sits in its top page, which is resident anyway:
+///
+///   [ guard | bottom ...... frames ...... | Stack | colour ]
+///
+/// A free stack is a suspended context of its own, ready to run whichever G it is bound to next.
+struct alignas(16) Stack {
+  std::atomic<arch::Frame*> idle_frame;
+  std::byte* bottom;
+  std::size_t size;
+  Arena* arena;
+  detail::Link<Stack> link;
+  SanitizerState sanitizer;
+
+  [[nodiscard]] bool guard_holds(const std::byte* address) const noexcept;
+  /// Gives back the pages below `frame`.
+  void trim_below(const arch::Frame* frame) const noexcept;
+};
+
+using StackList = detail::List<Stack, &Stack::link>;
+
+}  // namespace ramie::sched

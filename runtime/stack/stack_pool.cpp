@@ -1,0 +1,207 @@
+#include "runtime/stack/stack_pool.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <new>
+
+#include "runtime/os/process.hpp"
+
+namespace ramie::sched {
+namespace {
+
+using detail::relaxed;
+using detail::SpinGuard;
+
+constexpr std::size_t arena_bytes = std::size_t{32} << 20;
+constexpr std::size_t max_slots = 64;
+
+std::size_t stride(const Arena& arena) noexcept { return guard_size() + arena.stack_size; }
+
+std::size_t slot_of(const Stack& stack) noexcept {
+  return static_cast<std::size_t>(stack.bottom - stack.arena->memory.data()) / stride(*stack.arena);
+}
+
+std::uint64_t bit(std::size_t slot) noexcept { return std::uint64_t{1} << slot; }
+
+/// Gives back the pages of each run of neighbouring slots in one call.
+void drop_pages(const Arena& arena, std::uint64_t slots) noexcept {
+  while (slots != 0) {
+    const auto first = static_cast<std::size_t>(std::countr_zero(slots));
+    const auto count = static_cast<std::size_t>(std::countr_one(slots >> first));
+    madvise(&arena.memory[first * stride(arena)], count * stride(arena), MADV_DONTNEED);
+    slots &= slots + bit(first);
+  }
+}
+
+}  // namespace
+
+bool Stack::guard_holds(const std::byte* address) const noexcept {
+  return std::less_equal()(static_cast<const std::byte*>(bottom) - guard_size(), address) &&
+         std::less<const std::byte*>()(address, bottom);
+}
+
+void Stack::trim_below(const arch::Frame* frame) const noexcept {
+  const auto unused = static_cast<std::size_t>(reinterpret_cast<const std::byte*>(frame) - bottom);
+  madvise(bottom, unused / os::page_size() * os::page_size(), MADV_DONTNEED);
+}
+
+StackPool::StackPool(std::size_t default_size, arch::StackMain main) noexcept
+    : default_size_((default_size + os::page_size() - 1) / os::page_size() * os::page_size()), main_(main) {}
+
+StackPool::~StackPool() {
+  age();
+  age();
+  while (cool_some()) {
+  }
+}
+
+Stack* StackPool::Shelf::pop_warm() noexcept {
+  Stack* stack = warm.pop_back();
+  if (stack) unneeded = std::min(unneeded, --warm_count);
+  return stack;
+}
+
+StackPool::Shelf& StackPool::shelf_for(std::size_t size) noexcept {
+  return shelves_[size == default_size_ ? 0 : static_cast<std::size_t>(std::countr_zero(size))];
+}
+
+Stack* StackPool::take(std::size_t size) noexcept {
+  if (size != default_size_) size = std::bit_ceil(std::max(size, os::page_size()));
+  {
+    const SpinGuard guard(lock_);
+    if (Stack* stack = shelf_for(size).pop_warm()) return stack;
+  }
+  return take_cold(size);
+}
+
+std::size_t StackPool::take_warm(StackList& into, std::size_t count) noexcept {
+  const SpinGuard guard(lock_);
+  Shelf& shelf = shelf_for(default_size_);
+  count = std::min(count, shelf.warm_count);
+  for (std::size_t i = 0; i < count; ++i) into.push_front(*shelf.pop_warm());
+  return count;
+}
+
+void StackPool::give_back(StackList& stacks) noexcept {
+  const SpinGuard guard(lock_);
+  while (Stack* stack = stacks.pop_front()) {
+    Shelf& shelf = shelf_for(stack->size);
+    shelf.warm.push_back(*stack);
+    ++shelf.warm_count;
+  }
+}
+
+Stack* StackPool::take_cold(std::size_t size) noexcept {
+  Shelf& shelf = shelf_for(size);
+  std::unique_lock lock(lock_);
+  if (shelf.with_cold.empty()) {
+    lock.unlock();
+    Arena* fresh = map_arena(size);
+    if (!fresh) return nullptr;
+    lock.lock();
+    shelf.with_cold.push_front(*fresh);
+  }
+  Arena& arena = *shelf.with_cold.front();
+  const auto slot = static_cast<std::size_t>(std::countr_zero(arena.cold));
+  arena.cold &= ~bit(slot);
+  if (arena.cold == 0) shelf.with_cold.remove(arena);
+  const bool guarded = (arena.guarded & bit(slot)) != 0;
+  arena.guarded |= bit(slot);
+  lock.unlock();
+
+  const std::span<std::byte> memory = arena.memory.subspan(slot * stride(arena), stride(arena));
+  if (!guarded && guards_.install(memory.first(guard_size()))) {
+    lock.lock();
+    arena.guarded &= ~bit(slot);
+    lock.unlock();
+    mark_cold(arena, bit(slot));
+    return nullptr;
+  }
+
+  // Tops at one offset within their pages would all compete for the same few cache sets.
+  const std::size_t colour = slot % 8 * 3 * detail::cache_line;
+  std::byte* top = memory.data() + memory.size() - colour - sizeof(Stack);
+  auto* stack = ::new (top) Stack{.idle_frame = arch::first_frame(top, main_),
+                                  .bottom = memory.data() + guard_size(),
+                                  .size = size,
+                                  .arena = &arena,
+                                  .link = {},
+                                  .sanitizer = {}};
+  stack->sanitizer.create({stack->bottom, top});
+  resident_.fetch_add(1, relaxed);
+  return stack;
+}
+
+Arena* StackPool::map_arena(std::size_t stack_size) noexcept {
+  const std::size_t count = std::clamp<std::size_t>(arena_bytes / stack_size, 1, max_slots);
+  const std::size_t bytes = count * (guard_size() + stack_size);
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  madvise(memory, bytes, MADV_NOHUGEPAGE);
+  const std::uint64_t slots = ~std::uint64_t{0} >> (max_slots - count);
+  auto* arena = new (std::nothrow) Arena{.memory = {static_cast<std::byte*>(memory), bytes},
+                                         .stack_size = stack_size,
+                                         .slots = slots,
+                                         .cold = slots,
+                                         .guarded = 0,
+                                         .link = {}};
+  if (arena) {
+    mapped_bytes_.fetch_add(bytes, relaxed);
+  } else {
+    munmap(memory, bytes);
+  }
+  return arena;
+}
+
+void StackPool::mark_cold(Arena& arena, std::uint64_t slots) noexcept {
+  {
+    const SpinGuard guard(lock_);
+    Shelf& shelf = shelf_for(arena.stack_size);
+    if (arena.cold == 0) shelf.with_cold.push_back(arena);
+    arena.cold |= slots;
+    if (arena.cold != arena.slots) return;
+    shelf.with_cold.remove(arena);
+  }
+  munmap(arena.memory.data(), arena.memory.size());
+  mapped_bytes_.fetch_sub(arena.memory.size(), relaxed);
+  if (arena.guarded != 0) guards_.recount_soon();
+  delete &arena;
+}
+
+void StackPool::age() noexcept {
+  const SpinGuard guard(lock_);
+  for (Shelf& shelf : shelves_) shelf.to_cool = std::exchange(shelf.unneeded, shelf.warm_count);
+}
+
+bool StackPool::cool_some() noexcept {
+  std::array<Stack*, 256> batch{};
+  auto end = batch.begin();
+  {
+    const SpinGuard guard(lock_);
+    for (Shelf& shelf : shelves_) {
+      for (; shelf.to_cool > 0 && shelf.unneeded > 0 && end != batch.end(); --shelf.to_cool) {
+        *end++ = shelf.warm.pop_front();
+        --shelf.warm_count;
+        --shelf.unneeded;
+      }
+    }
+  }
+  std::sort(batch.begin(), end, std::less());
+  for (auto next = batch.begin(); next != end;) {
+    Arena& arena = *(*next)->arena;
+    std::uint64_t slots = 0;
+    for (; next != end && (*next)->arena == &arena; ++next) {
+      slots |= bit(slot_of(**next));
+      (*next)->sanitizer.destroy();
+    }
+    drop_pages(arena, slots);
+    mark_cold(arena, slots);
+  }
+  resident_.fetch_sub(static_cast<std::size_t>(end - batch.begin()), relaxed);
+  return end == batch.end();
+}
+
+}  // namespace ramie::sched

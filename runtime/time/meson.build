@@ -1,0 +1,3 @@
+ramie_sources += files(
+  'timer_wheel.cpp',
+)
