@@ -1,6 +1,5 @@
 # Debian's doctest has no pkg-config file, so the header is looked for first.
-docsupport_sources = ['main.cpp', 'client.cpp', 'fixture.cpp', 'process.cpp']
-test_dep = cpp.has_header('doctest/doctest.h') ? declare_dependency() : dependency('doctest', include_type: 'system')
+doctest_dep = cpp.has_header('doctest/doctest.h') ? declare_dependency() : dependency('doctest', include_type: 'system')
 
 support_dep = declare_dependency(
   compile_args: [
