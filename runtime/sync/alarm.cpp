@@ -28,7 +28,7 @@ bool Alarm::try_take() noexcept {
 void Alarm::wait() {
   std::array<Arm*, Selection::slots_per_arm> scratch{};
   Selection selection(scratch);
-  TickArm arm(*this);
+  Tick arm(*this);
   arm.enlist(selection);
   selection.run(WaitReason::sleep, "timer wait");
 }

@@ -6,13 +6,13 @@ namespace ramie {
 
 // A waiter whose time ran out just as it was notified still comes for the lock, so the last ones are seen out.
 condition_variable::~condition_variable() {
-  for (detail::Backoff backoff;; backoff.pause()) {
+  for (detail::Backoff backoff;;) {
     {
       const detail::SpinGuard held(lock_);
       if (!waiters_.empty()) detail::fatal("a condition_variable is destroyed while a fiber waits on it");
       if (visitors_ == 0) return;
     }
-    yield();
+    detail::running_fiber() != nullptr ? yield() : backoff.pause();
   }
 }
 

@@ -74,7 +74,7 @@ class ticker : public detail::TickSource {
 /// A case of select(): takes a tick of a timer or ticker, and calls `handler()`.
 template <class Handler>
 auto on_tick(detail::TickSource& source, Handler handler) {
-  return detail::Case(detail::TickArm(source.alarm()), std::move(handler));
+  return detail::Case(detail::Alarm::Tick(source.alarm()), std::move(handler));
 }
 
 }  // namespace ramie

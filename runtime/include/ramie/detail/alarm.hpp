@@ -15,9 +15,9 @@ class Alarm {
   bool try_take() noexcept;
   void wait();
 
- private:
-  friend class TickArm;
+  class Tick;
 
+ private:
   bool take() noexcept;
 
   SpinLock lock_;
@@ -26,9 +26,10 @@ class Alarm {
   WaitQueue waiters_;
 };
 
-class TickArm final : public Arm {
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is final.
+class Alarm::Tick final : public Arm {
  public:
-  explicit TickArm(Alarm& alarm) noexcept : Arm(alarm.lock_, alarm.waiters_), alarm_(&alarm) {}
+  explicit Tick(Alarm& alarm) noexcept : Arm(alarm.lock_, alarm.waiters_), alarm_(&alarm) {}
 
   void enlist(Selection& selection) noexcept { selection.add(*this, waiter_); }
   bool attempt(Wakeups& /*wakeups*/) override { return alarm_->take(); }
