@@ -4,3 +4,4 @@
 #   test('sync', sync_test, kwargs: test_settings)
 
 subdir('support')
+subdir('sync')
