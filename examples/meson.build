@@ -8,5 +8,5 @@ example_dep = declare_dependency(
 # Each program that is built, by name. The tests in tests/examples find them in this folder.
 examples = {}
 foreach name : ['echo', 'load']
-  examples += {name: executable('ramie-' + name, name + '.cpp', dependencies: example_dep, build_by_default: false)}
+  examples += {name: executable('ramie-' + name, name + '.cpp', dependencies: example_dep)}
 endforeach

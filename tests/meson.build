@@ -5,3 +5,10 @@
 
 subdir('support')
 subdir('sync')
+
+if with_examples
+  subdir('examples')
+endif
+if not meson.is_cross_build()
+  subdir('consumer')
+endif
