@@ -16,19 +16,16 @@ condition_variable::~condition_variable() {
   }
 }
 
-void condition_variable::notify_one() noexcept {
+void condition_variable::notify(std::size_t most) noexcept {
   detail::WakeGuard held(lock_);
-  waiters_.choose(held, detail::Verdict::served);
-}
-
-void condition_variable::notify_all() noexcept {
-  detail::WakeGuard held(lock_);
-  waiters_.choose_all(held, detail::Verdict::served);
+  while (most != 0 && waiters_.choose(held, detail::Verdict::served) != nullptr) --most;
+  awaited_.store(!waiters_.empty(), detail::relaxed);
 }
 
 // The caller's lock is released under ours, so no notification falls between that and the queueing.
 detail::Wake condition_variable::unlock_and_park(detail::FunctionRef<void()> unlock, detail::Instant limit) {
   detail::WakeGuard held(lock_);
+  awaited_.store(true, detail::relaxed);
   unlock();
   ++visitors_;
   detail::Waiter waiter;

@@ -1,6 +1,8 @@
 # The C++ programs that ./dev bench runs. Each group builds only those that it needs.
 
-executable('sched_workloads', 'sched_workloads.cpp', include_directories: ramie_private_includes, dependencies: ramie_dep)
+foreach name : ['sched_workloads', 'program_workloads']
+  executable(name, name + '.cpp', include_directories: ramie_private_includes, dependencies: ramie_dep)
+endforeach
 
 bench_dep = declare_dependency(include_directories: ramie_private_includes, dependencies: [fmt_dep, liburing_dep])
 

@@ -7,11 +7,16 @@
 #include <chrono>
 #include <cstdio>
 #include <initializer_list>
+#include <stdexcept>
 #include <string_view>
 
 namespace bench {
 
 inline constexpr int operations = 1'000'000;
+
+inline void expect(bool right_result) {
+  if (!right_result) throw std::logic_error("the workload computed a wrong result");
+}
 
 struct Workload {
   std::string_view name;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <ramie/detail/function_ref.hpp>
 #include <ramie/detail/instant.hpp>
 #include <ramie/detail/wait_queue.hpp>
@@ -20,8 +21,12 @@ class condition_variable {
   /// May run as soon as every waiter has been notified.
   ~condition_variable();
 
-  void notify_one() noexcept;
-  void notify_all() noexcept;
+  void notify_one() noexcept {
+    if (awaited_.load(detail::relaxed)) notify(1);
+  }
+  void notify_all() noexcept {
+    if (awaited_.load(detail::relaxed)) notify(SIZE_MAX);
+  }
 
   template <class Lock>
   void wait(Lock& lock) {
@@ -69,9 +74,13 @@ class condition_variable {
     detail::throw_interrupted(wake, operation);
   }
 
+  void notify(std::size_t most) noexcept;
   detail::Wake unlock_and_park(detail::FunctionRef<void()> unlock, detail::Instant limit);
 
   detail::SpinLock lock_;
+  // False only while nobody is queued. A waiter sets it before it releases the caller's lock, and that lock carries it
+  // to whoever changes the condition afterwards.
+  detail::Atomic<bool> awaited_{false};
   std::size_t visitors_ = 0;  // Fibers inside unlock_and_park().
   detail::WaitQueue waiters_;
 };

@@ -1,0 +1,23 @@
+"""Whole concurrent programs, beside Go.
+
+peers/go/workloads/programs.go defines them.
+"""
+
+from harness import workloads
+from harness.programs import Go, Meson
+
+WORKLOADS = ["sieve", "requests", "broadcast", "forkjoin", "queue", "crawl"]
+
+RUNTIMES = {"ramie": Meson("tests/bench/program_workloads"), "go": Go("workloads")}
+PROGRAMS = RUNTIMES.values()
+
+
+def add_arguments(parser):
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--processors", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=3)
+
+
+def run(arguments):
+    for processors in arguments.processors:
+        workloads.compare(RUNTIMES, arguments.workloads, processors, arguments.rounds)
