@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
+#include <ramie/signal.hpp>
 
 namespace example {
 namespace {
@@ -126,6 +127,11 @@ int run(int argc, char** argv, std::string_view summary, const std::vector<optio
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}: {}\n", program_invocation_short_name, error.what());
   return 1;
+}
+
+std::stop_token stop_on_signal() {
+  static const ramie::signal_set signals{SIGINT, SIGTERM};
+  return signals.stop_token();
 }
 
 void announce(std::string_view address) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,9 @@ option required(option plain);
 /// 2 for a wrong command line, 1 if `body` throws, and otherwise 0.
 int run(int argc, char** argv, std::string_view summary, const std::vector<option>& options,
         const std::function<void()>& body);
+
+/// Fires on SIGINT or SIGTERM. Ask for it before announce(), so that no signal can come too early.
+std::stop_token stop_on_signal();
 
 /// Prints "listening on ADDRESS" at once, for scripts that asked for port 0.
 void announce(std::string_view address);

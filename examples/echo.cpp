@@ -11,6 +11,7 @@
 namespace {
 
 namespace net = ramie::net;
+using namespace std::chrono_literals;
 using example::duration;
 
 constexpr duration forever = duration::max();
@@ -46,8 +47,8 @@ struct echo_session {
 
 void serve(const std::string& address, bool stackless, duration timeout) {
   net::tcp_listener listener = net::listen(address);
+  const net::serve_options options{.stop = example::stop_on_signal(), .grace = 1s, .first_wait = {timeout}};
   example::announce(listener.local_endpoint().to_string());
-  const net::serve_options options{.first_wait = {timeout}};
   if (stackless) {
     net::serve(
         std::move(listener), [=](net::tcp_stream peer) { return echo_session{std::move(peer), timeout}; }, options);

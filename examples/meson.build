@@ -1,7 +1,7 @@
 # Small programs on the public API alone.
 
 example_dep = declare_dependency(
-  link_with: static_library('command_line', 'command_line.cpp', dependencies: fmt_dep),
+  link_with: static_library('command_line', 'command_line.cpp', dependencies: ramie_dep),
   dependencies: ramie_dep,
 )
 

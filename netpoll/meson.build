@@ -2,4 +2,6 @@
 
 ramie_public_includes += include_directories('include')
 subdir('poller')
+subdir('fs')
 subdir('net')
+subdir('signal')

@@ -3,8 +3,7 @@
 #include <ramie/net/session.hpp>
 #include <ramie/net/stream_socket.hpp>
 
-#include "netpoll/poller/operation.hpp"
-#include "runtime/sched/interrupt.hpp"
+#include "netpoll/net/writing.hpp"
 
 namespace ramie {
 
@@ -12,8 +11,6 @@ using namespace netpoll;  // NOLINT(google-build-using-namespace)
 
 namespace net {
 namespace {
-
-IoResult failure(std::errc error) noexcept { return {.error = std::make_error_code(error)}; }
 
 IoResult receive_borrowed(Operation& operation, G* g, borrowed_buffer& buffer) {
   buffer = borrowed_buffer::borrow();
@@ -43,44 +40,12 @@ template <class Receive>
   return receive(operation, sched::running_g());
 }
 
-enum class Amount : std::uint8_t { some, all };
-
 [[gnu::always_inline]] inline IoResult write_to(PollDesc& desc, const_bytes data, Amount amount) {
-  G& g = sched::require_g("write");
-  // A fiber that has had its slice gives way afterwards, so that its reply does not queue a second time.
-  if (const Wake wake = sched::interruption(g); wake != Wake::ready) return {.error = to_error_code(wake)};
-  Operation operation(desc, Direction::write);
-  if (!operation) return {.error = operation.refusal()};
-  if (operation.has_hole()) return failure(std::errc::broken_pipe);
-
-  IoResult total;
-  while (!data.empty() && !total.error && (amount == Amount::all || total.bytes == 0)) {
-    total.error = operation.wait(g);
-    if (total.error) break;
-    const IoResult result = operation.send(&g, data);
-    if (result.would_block()) continue;
-    total = {.bytes = total.bytes + result.bytes, .error = result.error};
-    data.remove_prefix(result.bytes);
-  }
-  if (total.error && total.bytes != 0) operation.mark_hole();
-  if (g.overdue.load(relaxed)) [[unlikely]]
-    static_cast<void>(attend_to_alerts(g));
-  return total;
-}
-
-std::size_t unwrap(const IoResult& result, std::error_code& error) noexcept {
-  error = result.error;
-  return result.bytes;
-}
-
-/// Calls the form that takes an error_code, and throws that.
-template <class Call>
-[[gnu::always_inline]] inline auto or_throw(const stream_socket& socket, std::string_view operation, Call call) {
-  std::error_code error;
-  auto result = call(error);
-  if (error) [[unlikely]]
-    throw_io_error(error, operation, socket.poll_desc());
-  return result;
+  return write_with(desc, data.size(), amount, [&](Operation& operation, G& g, std::size_t done) {
+    const_bytes rest = data;
+    rest.remove_prefix(done);
+    return operation.send(&g, rest);
+  });
 }
 
 std::string_view read_name(mutable_bytes buffer) noexcept {
@@ -90,15 +55,14 @@ std::string_view read_name(mutable_bytes buffer) noexcept {
 }  // namespace
 
 std::size_t stream_socket::read_some(mutable_bytes buffer, std::error_code& error) {
-  if (buffer.empty()) return unwrap(failure(std::errc::invalid_argument), error);
-  return unwrap(read_with(poll_desc(), [&](Operation& operation, G* g) { return operation.receive(g, buffer); }),
-                error);
+  if (buffer.empty()) return IoResult::failure(std::errc::invalid_argument).unwrap(error);
+  return read_with(poll_desc(), [&](Operation& operation, G* g) { return operation.receive(g, buffer); }).unwrap(error);
 }
 
 std::optional<std::size_t> stream_socket::try_read_some(mutable_bytes buffer, std::error_code& error) {
   const IoResult result =
       buffer.empty()
-          ? failure(std::errc::invalid_argument)
+          ? IoResult::failure(std::errc::invalid_argument)
           : try_read_with(poll_desc(), [&](Operation& operation, G* g) { return operation.receive(g, buffer); });
   error = result.would_block() ? std::error_code() : result.error;
   return result.error ? std::nullopt : std::optional(result.bytes);
@@ -124,16 +88,16 @@ void stream_socket::write(const_bytes data, std::error_code& error) {
 }
 
 std::size_t stream_socket::write_some(const_bytes data, std::error_code& error) {
-  return unwrap(write_to(poll_desc(), data, Amount::some), error);
+  return write_to(poll_desc(), data, Amount::some).unwrap(error);
 }
 
 std::size_t stream_socket::try_write_some(const_bytes data, std::error_code& error) {
   Operation operation(poll_desc(), Direction::write);
-  if (!operation) return unwrap({.error = operation.refusal()}, error);
-  if (operation.has_hole()) return unwrap(failure(std::errc::broken_pipe), error);
+  if (!operation) return IoResult{.error = operation.refusal()}.unwrap(error);
+  if (operation.has_hole()) return IoResult::failure(std::errc::broken_pipe).unwrap(error);
   // Never in a batch: this is what runs just before a fiber parks.
   const IoResult result = operation.send(nullptr, data);
-  return unwrap(result.would_block() ? IoResult() : result, error);
+  return (result.would_block() ? IoResult() : result).unwrap(error);
 }
 
 void stream_socket::shutdown_write(std::error_code& error) {
@@ -142,40 +106,35 @@ void stream_socket::shutdown_write(std::error_code& error) {
 }
 
 std::size_t stream_socket::read_some(mutable_bytes buffer) {
-  return or_throw(*this, read_name(buffer), [&](std::error_code& error) { return read_some(buffer, error); });
+  return or_throw(poll_desc(), read_name(buffer), [&](std::error_code& error) { return read_some(buffer, error); });
 }
 
 std::optional<std::size_t> stream_socket::try_read_some(mutable_bytes buffer) {
-  return or_throw(*this, read_name(buffer), [&](std::error_code& error) { return try_read_some(buffer, error); });
+  return or_throw(poll_desc(), read_name(buffer), [&](std::error_code& error) { return try_read_some(buffer, error); });
 }
 
 borrowed_buffer stream_socket::read_borrowed() {
-  return or_throw(*this, "read from", [&](std::error_code& error) { return read_borrowed(error); });
+  return or_throw(poll_desc(), "read from", [&](std::error_code& error) { return read_borrowed(error); });
 }
 
 std::optional<borrowed_buffer> stream_socket::try_read_borrowed() {
-  return or_throw(*this, "read from", [&](std::error_code& error) { return try_read_borrowed(error); });
+  return or_throw(poll_desc(), "read from", [&](std::error_code& error) { return try_read_borrowed(error); });
 }
 
 void stream_socket::write(const_bytes data) {
-  std::error_code error;
-  write(data, error);
-  if (error) [[unlikely]]
-    throw_io_error(error, "write to", poll_desc());
+  or_throw(poll_desc(), "write to", [&](std::error_code& error) { write(data, error); });
 }
 
 std::size_t stream_socket::write_some(const_bytes data) {
-  return or_throw(*this, "write to", [&](std::error_code& error) { return write_some(data, error); });
+  return or_throw(poll_desc(), "write to", [&](std::error_code& error) { return write_some(data, error); });
 }
 
 std::size_t stream_socket::try_write_some(const_bytes data) {
-  return or_throw(*this, "write to", [&](std::error_code& error) { return try_write_some(data, error); });
+  return or_throw(poll_desc(), "write to", [&](std::error_code& error) { return try_write_some(data, error); });
 }
 
 void stream_socket::shutdown_write() {
-  std::error_code error;
-  shutdown_write(error);
-  if (error) throw_io_error(error, "shut down writing to", poll_desc());
+  or_throw(poll_desc(), "shut down writing to", [&](std::error_code& error) { shutdown_write(error); });
 }
 
 void stream_socket::close() noexcept { poll_desc().close(); }

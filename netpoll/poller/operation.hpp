@@ -97,4 +97,9 @@ IoResult perform(PollDesc& desc, Direction direction, std::string_view name, Cal
 /// Throws `error` as having come from `operation`, such as "read from", on this descriptor.
 [[noreturn]] void throw_io_error(std::error_code error, std::string_view operation, const PollDesc& desc);
 
+template <class Call>
+[[gnu::always_inline]] inline auto or_throw(const PollDesc& desc, std::string_view operation, Call call) {
+  return or_throw(call, [&](std::error_code error) { throw_io_error(error, operation, desc); });
+}
+
 }  // namespace ramie::netpoll

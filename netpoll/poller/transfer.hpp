@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <system_error>
+#include <type_traits>
 
 #include "netpoll/poller/poll_desc.hpp"
 
@@ -17,9 +18,32 @@ struct IoResult {
     if (returned < 0) return {.error = os::last_error()};
     return {.bytes = static_cast<std::size_t>(returned)};
   }
+  static IoResult of(const IoResult& known) noexcept { return known; }
+  static IoResult failure(std::errc error) noexcept { return {.error = std::make_error_code(error)}; }
 
   [[nodiscard]] bool would_block() const noexcept { return error.value() == EAGAIN; }
+
+  std::size_t unwrap(std::error_code& failure) const noexcept {
+    failure = error;
+    return bytes;
+  }
 };
+
+/// Makes `call(error)`, the form of an operation that takes an error_code, and has `raise(error)` throw any failure.
+template <class Call, class Raise>
+[[gnu::always_inline]] inline auto or_throw(Call call, Raise raise) {
+  std::error_code error;
+  if constexpr (std::is_void_v<decltype(call(error))>) {
+    call(error);
+    if (error) [[unlikely]]
+      raise(error);
+  } else {
+    auto result = call(error);
+    if (error) [[unlikely]]
+      raise(error);
+    return result;
+  }
+}
 
 /// One recv or send that does not block. It lives on the stack of its fiber.
 struct Transfer {

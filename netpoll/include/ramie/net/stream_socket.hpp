@@ -1,12 +1,19 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <ramie/borrowed_buffer.hpp>
 #include <ramie/bytes.hpp>
 #include <ramie/detail/poll_handle.hpp>
+#include <span>
 #include <system_error>
 #include <utility>
+
+namespace ramie::fs {
+class file;
+}  // namespace ramie::fs
 
 namespace ramie::net {
 
@@ -49,6 +56,19 @@ class stream_socket {
   /// Does not wait: 0 if there is no room.
   std::size_t try_write_some(const_bytes data);
   std::size_t try_write_some(const_bytes data, std::error_code& error);
+
+  /// As write() and write_some(), for several pieces, as if they were joined, as in `write({head, body})`.
+  void write(std::span<const const_bytes> parts);
+  void write(std::span<const const_bytes> parts, std::error_code& error);
+  void write(std::initializer_list<const_bytes> parts) { write(std::span(parts)); }
+  void write(std::initializer_list<const_bytes> parts, std::error_code& error) { write(std::span(parts), error); }
+  std::size_t write_some(std::span<const const_bytes> parts);
+  std::size_t write_some(std::span<const const_bytes> parts, std::error_code& error);
+
+  /// As write(), for `count` bytes of `source` from `offset`, which the kernel sends by itself. If the file ends before
+  /// them, that is errc::no_message_available. The file's position stays.
+  void send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count);
+  void send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count, std::error_code& error);
 
   /// Ends this direction: the peer reads the end of the stream, and can still write.
   void shutdown_write();

@@ -1,0 +1,1 @@
+ramie_sources += files('file.cpp', 'open.cpp', 'open_file.cpp')

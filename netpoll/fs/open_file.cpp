@@ -1,0 +1,92 @@
+#include "netpoll/fs/open_file.hpp"
+
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <ramie/detail/report.hpp>
+
+#include "netpoll/poller/operation.hpp"
+
+namespace ramie::fs {
+namespace {
+
+/// A cached read keeps the P while it copies, so it stays well inside a time slice.
+constexpr std::size_t most_on_processor = std::size_t{1} << 20;
+
+IoResult read_with_flags(int fd, off_t offset, std::span<std::byte> buffer, int flags) noexcept {
+  const iovec part{.iov_base = buffer.data(), .iov_len = buffer.size()};
+  return IoResult::of(preadv2(fd, &part, 1, offset, flags));
+}
+
+bool lives_in_memory(int fd) noexcept {
+  struct statfs system{};
+  return fstatfs(fd, &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}
+
+}  // namespace
+
+void file::Closer::operator()(OpenFile* open) const noexcept { delete open; }
+
+file OpenFile::wrap(os::UniqueFd fd, std::string path, mode how) {
+  file handle;
+  handle.open_.reset(new OpenFile);
+  handle.open_->fd_ = std::move(fd);
+  handle.open_->path_ = std::move(path);
+  handle.open_->mode_ = how;
+  return handle;
+}
+
+const OpenFile& OpenFile::of(const file& handle) noexcept {
+  if (handle.open_) return *handle.open_;
+  static const OpenFile closed;
+  return closed;
+}
+
+IoResult OpenFile::read_cached(off_t offset, mutable_bytes buffer) const noexcept {
+  const std::span<std::byte> part = buffer.first(std::min(buffer.size(), most_on_processor));
+  Shortcut shortcut = shortcut_.load(detail::relaxed);
+  if (shortcut == Shortcut::nowait_flag) {
+    const IoResult result = read_with_flags(fd(), offset, part, RWF_NOWAIT);
+    // Linux 5.9 and 5.10 may say 0 before the end. At the real end, asking again needs no disk.
+    if (!result.error && result.bytes == 0) return read_with_flags(fd(), offset, part, 0);
+    if (result.error != std::errc::operation_not_supported) return result;
+    shortcut = lives_in_memory(fd()) ? Shortcut::plain_read : Shortcut::none;
+    shortcut_.store(shortcut, detail::relaxed);
+  }
+  if (shortcut == Shortcut::plain_read) return read_with_flags(fd(), offset, part, 0);
+  return {.error = std::make_error_code(std::errc::operation_would_block)};
+}
+
+IoResult OpenFile::read(off_t offset, mutable_bytes buffer) const {
+  if (const std::error_code error = netpoll::io_checkpoint()) return {.error = error};
+  if (const IoResult result = read_cached(offset, buffer); !result.would_block()) return result;
+  return off_processor([&] { return read_with_flags(fd(), offset, buffer, 0); });
+}
+
+IoResult OpenFile::write(off_t offset, const_bytes data) const {
+  std::size_t written = 0;
+  const auto write_rest = [&] {
+    IoResult step;
+    while (!step.error && written < data.size()) {
+      const std::byte* rest = data.data() + written;
+      const std::size_t size = data.size() - written;
+      step = IoResult::of(offset == position ? ::write(fd(), rest, size)
+                                             : pwrite(fd(), rest, size, offset + static_cast<off_t>(written)));
+      written += step.bytes;
+    }
+    return step;
+  };
+  const std::error_code error = off_processor(write_rest).error;
+  return {.bytes = written, .error = error};
+}
+
+void check(std::error_code error, std::string_view operation, std::string_view path) {
+  constexpr std::size_t longest_shown = 1000;
+  if (!error) return;
+  detail::throw_error(error, fmt::format("{} \"{}\"", operation, detail::printable(path.substr(0, longest_shown))));
+}
+
+}  // namespace ramie::fs

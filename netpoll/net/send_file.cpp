@@ -1,0 +1,72 @@
+// From a file to a socket without a copy through user space.
+
+#include <sys/sendfile.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <ramie/detail/report.hpp>
+#include <ramie/net/stream_socket.hpp>
+
+#include "netpoll/fs/open_file.hpp"
+#include "netpoll/net/sigpipe.hpp"
+#include "netpoll/net/writing.hpp"
+
+namespace ramie::net {
+namespace {
+
+using namespace netpoll;  // NOLINT(google-build-using-namespace)
+
+/// Up to this size a read and a send cost less than sendfile and what guards it.
+constexpr std::size_t worth_copying = std::size_t{16} << 10;
+constexpr std::size_t most_per_call = std::size_t{1} << 20;
+
+/// sendfile has no form that refuses to wait for the disk, so both ends of the range are probed. Should a page between
+/// them be missing, sysmon hands the P on.
+bool seems_cached(const fs::OpenFile& source, off_t offset, std::size_t size) noexcept {
+  std::array<std::byte, 1> probe{};
+  return !source.read_cached(offset, probe).would_block() &&
+         !source.read_cached(offset + static_cast<off_t>(size) - 1, probe).would_block();
+}
+
+/// No bytes and no error: the file has ended.
+IoResult send_piece(Operation& operation, G& g, const fs::OpenFile& source, off_t offset, std::size_t size) {
+  if (size <= worth_copying) {
+    borrowed_buffer buffer = borrowed_buffer::borrow();
+    const IoResult read = source.read(offset, std::span(buffer.data(), size));
+    buffer.resize(read.bytes);
+    return buffer ? operation.send(&g, buffer) : read;
+  }
+  const auto send = [&] {
+    return without_sigpipe(size, [&] { return sendfile(operation.fd(), source.fd(), &offset, size); });
+  };
+  return operation.attempt([&] { return seems_cached(source, offset, size) ? send() : fs::off_processor(send); });
+}
+
+}  // namespace
+
+void stream_socket::send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count,
+                              std::error_code& error) {
+  constexpr auto last_offset = static_cast<std::uint64_t>(std::numeric_limits<off_t>::max());
+  if (offset > last_offset || count > last_offset - offset) {
+    error = std::make_error_code(std::errc::invalid_argument);
+    return;
+  }
+  const auto send = [&](Operation& operation, G& g, std::size_t done) {
+    const IoResult result = send_piece(operation, g, fs::OpenFile::of(source), static_cast<off_t>(offset + done),
+                                       std::min(count - done, most_per_call));
+    return result.bytes == 0 && !result.error ? IoResult::failure(std::errc::no_message_available) : result;
+  };
+  error = write_with(poll_desc(), count, Amount::all, send).error;
+}
+
+void stream_socket::send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count) {
+  std::error_code error;
+  send_file(source, offset, count, error);
+  if (!error) return;
+  const std::string path = detail::printable(fs::OpenFile::of(source).path());
+  const std::string_view hint = error == std::errc::no_message_available ? ", which ends too soon," : "";
+  throw_io_error(error, fmt::format("send \"{}\"{} to", path, hint), poll_desc());
+}
+
+}  // namespace ramie::net

@@ -1,0 +1,1 @@
+ramie_sources += files('signal_set.cpp')
