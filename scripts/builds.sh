@@ -27,9 +27,11 @@ configure_clang() {
   CXX="$ccache $(llvm_tool clang++)" configure_checked clang -Doptimization=2 -Ddefault_library=shared
 }
 
-# -g1 is enough for a report to give file and line.
+# -g1 is enough for a report to give file and line. The vptr check opens a pipe to probe memory, and so raises a false
+# alarm in any test that runs out of descriptors.
 configure_asan() {
-  configure_checked asan -Doptimization=0 -Db_sanitize=address,undefined -Dcpp_args='-g1 -fno-sanitize-recover=all'
+  configure_checked asan -Doptimization=0 -Db_sanitize=address,undefined \
+    -Dcpp_args='-g1 -fno-sanitize-recover=all -fno-sanitize=vptr'
 }
 
 # GCC warns that TSan does not model fences, wherever the standard library or Boost has one.
