@@ -12,3 +12,4 @@ endif
 if not meson.is_cross_build()
   subdir('consumer')
 endif
+subdir('runtime')

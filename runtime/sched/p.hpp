@@ -45,6 +45,7 @@ struct alignas(cache_line) P {  // NOLINT(clang-analyzer-optin.performance.Paddi
     // See turn.cpp.
     std::uint64_t dispatches_per_turn = 1;
     std::uint64_t dispatches_at_turn = 0;
+    std::uint64_t intake_has_run_at = 0;
     Instant last_turn{};
     Instant last_poll{};
 

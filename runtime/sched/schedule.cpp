@@ -14,6 +14,7 @@ constexpr std::size_t stack_batch = 32;
 P& acquire_p(M& m, P& p) noexcept {
   Scheduler& sched = scheduler();
   if (sched.settings.pin_threads) sched.ps.pin_thread(p);
+  m.read_clock();
   m.p.store(&p, relaxed);
   m.lease.store(Lease::held, release);  // Pairs with retake().
   p.m.store(&m, release);               // Pairs with sysmon's look at the M.

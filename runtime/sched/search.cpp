@@ -53,25 +53,18 @@ G* rob(P& thief, P& victim) noexcept {
   return g ? g : victim.ring.take_runnext();
 }
 
-/// One pass over the other Ps, from a random one on, and those on this NUMA node first.
 G* steal(M& m, P& p, bool& saw_work) noexcept {
-  const std::span<P* const> ps = scheduler().ps.all();
-  const std::size_t start = p.random_below(ps.size());
-  for (const bool near : {true, false}) {
-    for (std::size_t i = 0; i < ps.size(); ++i) {
-      P& victim = *ps[(start + i) % ps.size()];
-      if (&victim == &p || (victim.node.load(relaxed) == p.node.load(relaxed)) != near) continue;
-      if (victim.stealable() == 0) continue;
-      saw_work = true;
-      G* g = is_worth_robbing(m, victim) ? rob(p, victim) : nullptr;
-      if (!g) continue;
+  return for_each_victim(p, scheduler().ps.all(), [&](P& victim) -> G* {
+    if (victim.stealable() == 0) return nullptr;
+    saw_work = true;
+    G* g = is_worth_robbing(m, victim) ? rob(p, victim) : nullptr;
+    if (g) {
       p.steals.add();
       p.own.stolen = p.ring.size() + 1;
       p.own.stole_at = m.now;
-      return g;
     }
-  }
-  return nullptr;
+    return g;
+  });
 }
 
 bool others_have_work() noexcept {
@@ -111,6 +104,18 @@ void sleep(M& m, P& p, bool wants_to_watch) noexcept {
 }
 
 }  // namespace
+
+G* for_each_victim(P& thief, std::span<P* const> ps, FunctionRef<G*(P&)> rob_one) noexcept {
+  const std::size_t start = thief.random_below(ps.size());
+  for (const bool near : {true, false}) {
+    for (std::size_t i = 0; i < ps.size(); ++i) {
+      P& victim = *ps[(start + i) % ps.size()];
+      if (&victim == &thief || (victim.node.load(relaxed) == thief.node.load(relaxed)) != near) continue;
+      if (G* g = rob_one(victim)) return g;
+    }
+  }
+  return nullptr;
+}
 
 G* steal_or_sleep(M& m, P& p) noexcept {
   Scheduler& sched = scheduler();

@@ -32,13 +32,19 @@ void plan_next_turn(P& p, Instant now) noexcept {
   p.next_turn.exchange(dispatches + p.own.dispatches_per_turn, acq_rel);
 }
 
-void take_from_global_queue(P& p, Scheduler& sched) noexcept {
+/// Takes in Gs that have waited long already: a share of the global queue, and perhaps the nursery's oldest. They go in
+/// the half of the ring that is never spilled. If that is full, its back makes room once the last intake has run.
+void take_in_waiting(P& p, Scheduler& sched, std::size_t from_nursery) noexcept {
   const std::size_t waiting = sched.global.size();
-  if (waiting == 0) return;
-  // These have waited long already, so they go in the half of the ring that is never spilled.
-  if (p.ring.size() >= half_ring) p.spill(half_ring / 2);
+  if (waiting == 0 && from_nursery == 0) return;
+  if (p.ring.size() + from_nursery >= half_ring) {
+    if (p.dispatches.get() < p.own.intake_has_run_at) return;
+    p.spill(half_ring / 2);
+  }
+  p.push(p.nursery.take_oldest(from_nursery));
   const std::size_t share = waiting / std::max<std::size_t>(sched.ps.count(), 1) + 1;
   p.push(sched.global.take_oldest(std::min(share, half_ring - p.ring.size())));
+  p.own.intake_has_run_at = p.dispatches.get() + p.ring.size();
 }
 
 }  // namespace
@@ -61,11 +67,9 @@ void take_turn(M& m, P& p) noexcept {
   if (G* jumper = p.ring.take_runnext()) p.push(*jumper);
 
   const bool poll_is_due = m.now - p.own.last_poll >= poll_interval;
-  if (!p.nursery.empty()) {
-    if (poll_is_due) p.push(p.nursery.take_oldest(1));
-    if (p.ring.size() <= 1) p.push(p.nursery.take_newest(half_ring));
-  }
-  take_from_global_queue(p, sched);
+  const bool ran_dry = p.ring.empty();
+  take_in_waiting(p, sched, poll_is_due && !p.nursery.empty() ? 1 : 0);
+  if (ran_dry) p.push(p.nursery.take_newest(half_ring));
   if (!sched.starved.empty()) [[unlikely]]
     p.push(sched.starved.take_oldest(p.own.caches.stacks.size()));
   if (p.timers.next() <= m.now) fire_timers(p, m.now);

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <fstream>
+#include <ramie/net.hpp>
+#include <ramie/ramie.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tests/support/fixture.hpp"
+#include "tests/support/process.hpp"
+
+namespace ramie::test {
+
+using namespace std::chrono_literals;
+
+/// Sleeps in steps until `condition` holds, and tells whether it came to that.
+template <class Condition>
+bool eventually(Condition condition) {
+  for (const auto limit = now() + patience; !condition(); sleep_for(1ms)) {
+    if (now() > limit) return false;
+  }
+  return true;
+}
+
+/// The what() of the std::system_error that `f` throws.
+template <class F>
+std::string failure_of(F f) {
+  try {
+    f();
+  } catch (const std::system_error& error) {
+    return error.what();
+  }
+  return "nothing was thrown";
+}
+
+inline bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+/// Keeps the CPU without any call into the runtime.
+inline void compute_until(const std::atomic<bool>& stop) {
+  while (!stop.load()) {
+  }
+}
+
+inline void compute_for(std::chrono::nanoseconds time) {
+  for (const auto end = std::chrono::steady_clock::now() + time; std::chrono::steady_clock::now() < end;) {
+  }
+}
+
+inline std::pair<net::tcp_stream, net::tcp_stream> connected_pair() {
+  net::tcp_listener listener = net::listen("127.0.0.1:0");
+  net::tcp_stream client = net::connect(listener.local_endpoint());
+  return {std::move(client), listener.accept()};
+}
+
+inline void echo(net::tcp_stream& peer) {
+  while (const borrowed_buffer data = peer.read_borrowed()) peer.write(data);
+}
+
+inline void round_trip(net::tcp_stream& client) {
+  client.write("x");
+  REQUIRE(client.read_borrowed().text() == "x");
+}
+
+/// A number from a file such as /proc/self/status.
+inline std::size_t proc_field(const std::string& path, std::string_view name) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(name)) return std::stoul(line.substr(name.size()));
+  }
+  return 0;
+}
+
+}  // namespace ramie::test
