@@ -70,6 +70,11 @@ void task_group::cancel_branches() noexcept {
   for (Branch* branch = branches_.front(); branch != nullptr; branch = branch->link.next) branch->cancel();
 }
 
+bool task_group::is_cancelled() const noexcept {
+  const detail::SpinGuard held(lock_);
+  return cancelled_;
+}
+
 std::size_t task_group::size() const noexcept {
   const detail::SpinGuard held(lock_);
   return running_;

@@ -1,6 +1,7 @@
 // Cancellation, deadlines and shield over every kind of wait; the runtime object and ordinary threads.
 #include <atomic>
 #include <mutex>
+#include <ramie/net.hpp>
 #include <string>
 #include <thread>
 #include <vector>
@@ -25,8 +26,13 @@ void for_each_wait(const std::function<void(const std::function<void()>& wait)>&
   occupying.wait();
   task_group full(1);
   full.go(wait_for_ever);
+  net::tcp_listener listener = net::listen("127.0.0.1:0");
+  const net::tcp_stream silent = net::connect(listener.local_endpoint());
+  net::tcp_stream peer = listener.accept();
 
   check(wait_for_ever);
+  check([&] { listener.accept(); });
+  check([&] { peer.read_borrowed(); });
   check([&] { idle.send(1); });
   check([&] { idle.recv(); });
   check([&] { select(on_recv(idle, [](auto) {}), on_timeout(1h, [] {})); });

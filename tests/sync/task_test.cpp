@@ -146,8 +146,10 @@ TEST_CASE("the first failure cancels the other children, and the group can be us
     task_group group;
     for (int i = 0; i < 10; ++i) group.go(wait_for_ever);
     group.go([] { throw Failure(); });
+    while (!group.is_cancelled()) yield();
     const bool rethrown = throws<Failure>([&] { group.wait(); });
     CHECK(rethrown);
+    CHECK(!group.is_cancelled());
     bool finished = false;
     group.go([&] { sleep_for(10us), finished = true; });
     group.wait();

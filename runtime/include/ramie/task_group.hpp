@@ -53,6 +53,9 @@ class task_group {
   /// Cancels the children, and those started before the next wait() ends. Their ramie::cancelled is no failure.
   void cancel() noexcept;
 
+  /// Whether cancel() or a child's failure has cancelled the group: the sign for a producer to stop calling go().
+  [[nodiscard]] bool is_cancelled() const noexcept;
+
   /// How many children have not ended yet.
   [[nodiscard]] std::size_t size() const noexcept;
 
