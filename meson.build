@@ -33,10 +33,6 @@ subdir('arch')
 subdir('runtime')
 subdir('netpoll')
 
-if ramie_sources.length() == 0
-  subdir_done()
-endif
-
 # Code that runs on a fiber probes large frames, so that none can jump the guard below the stack.
 fiber_args = ['-fstack-clash-protection']
 
