@@ -1,4 +1,5 @@
 #include <arpa/inet.h>
+#include <fmt/format.h>
 #include <net/if.h>
 
 #include <ramie/net/endpoint.hpp>
@@ -32,3 +33,8 @@ std::string endpoint::to_string() const {
 }
 
 }  // namespace ramie::net
+
+fmt::format_context::iterator fmt::formatter<ramie::net::endpoint>::format(const ramie::net::endpoint& endpoint,
+                                                                           fmt::format_context& context) const {
+  return fmt::formatter<fmt::string_view>::format(endpoint.to_string(), context);
+}

@@ -48,8 +48,6 @@ class endpoint {
 
 template <>
 struct fmt::formatter<ramie::net::endpoint> : fmt::formatter<fmt::string_view> {
-  template <class Context>
-  auto format(const ramie::net::endpoint& endpoint, Context& context) const {
-    return fmt::formatter<fmt::string_view>::format(endpoint.to_string(), context);
-  }
+  // Defined in the library, since the base class's format() needs more of fmt than <fmt/core.h>.
+  fmt::format_context::iterator format(const ramie::net::endpoint& endpoint, fmt::format_context& context) const;
 };
