@@ -43,21 +43,26 @@ IoResult send_piece(Operation& operation, G& g, const fs::OpenFile& source, off_
   return operation.attempt([&] { return seems_cached(source, offset, size) ? send() : fs::off_processor(send); });
 }
 
+IoResult send_range(PollDesc& desc, const fs::file& source, std::uint64_t offset, std::uint64_t count, Amount amount) {
+  constexpr auto last_offset = static_cast<std::uint64_t>(std::numeric_limits<off_t>::max());
+  if (offset > last_offset || count > last_offset - offset) return IoResult::failure(std::errc::invalid_argument);
+  return write_with(desc, count, amount, [&](Operation& operation, G& g, std::size_t done) {
+    const IoResult result = send_piece(operation, g, fs::OpenFile::of(source), static_cast<off_t>(offset + done),
+                                       std::min(count - done, most_per_call));
+    return result.bytes == 0 && !result.error ? IoResult::failure(std::errc::no_message_available) : result;
+  });
+}
+
 }  // namespace
 
 void stream_socket::send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count,
                               std::error_code& error) {
-  constexpr auto last_offset = static_cast<std::uint64_t>(std::numeric_limits<off_t>::max());
-  if (offset > last_offset || count > last_offset - offset) {
-    error = std::make_error_code(std::errc::invalid_argument);
-    return;
-  }
-  const auto send = [&](Operation& operation, G& g, std::size_t done) {
-    const IoResult result = send_piece(operation, g, fs::OpenFile::of(source), static_cast<off_t>(offset + done),
-                                       std::min(count - done, most_per_call));
-    return result.bytes == 0 && !result.error ? IoResult::failure(std::errc::no_message_available) : result;
-  };
-  error = write_with(poll_desc(), count, Amount::all, send).error;
+  error = send_range(poll_desc(), source, offset, count, Amount::all).error;
+}
+
+std::size_t stream_socket::send_file_some(const fs::file& source, std::uint64_t offset, std::uint64_t count,
+                                          std::error_code& error) {
+  return send_range(poll_desc(), source, offset, count, Amount::some).unwrap(error);
 }
 
 void stream_socket::send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count) {

@@ -69,6 +69,8 @@ class stream_socket {
   /// them, that is errc::no_message_available. The file's position stays.
   void send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count);
   void send_file(const fs::file& source, std::uint64_t offset, std::uint64_t count, std::error_code& error);
+  /// As write_some() is to write(): for a time limit on each step and not on the whole.
+  std::size_t send_file_some(const fs::file& source, std::uint64_t offset, std::uint64_t count, std::error_code& error);
 
   /// Ends this direction: the peer reads the end of the stream, and can still write.
   void shutdown_write();
