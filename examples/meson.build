@@ -10,3 +10,15 @@ examples = {}
 foreach name : ['echo', 'load']
   examples += {name: executable('ramie-' + name, name + '.cpp', dependencies: example_dep)}
 endforeach
+
+if ramie_http_dep.found()
+  http_tls_dep = get_variable('ramie_tls_dep', dependency('', required: false))
+  http_example_args = ['-DWITH_TLS=' + http_tls_dep.found().to_int().to_string()]
+  examples += {
+    'http': executable('ramie-http', 'http.cpp',
+      cpp_args: http_example_args,
+      dependencies: [example_dep, ramie_http_dep, http_tls_dep],
+    ),
+  }
+  http_examples = [examples['http']]
+endif

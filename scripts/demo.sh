@@ -12,12 +12,17 @@ start_server() {
 }
 
 dev_demo() {
-  need "${build_packages[@]}"
+  need "${build_packages[@]}" "${library_packages[@]}" curl wrk
   configure demo -Dtests=disabled
   local programs=build/demo/examples address
-  ninja -C build/demo -j "$jobs" examples/ramie-echo examples/ramie-load
+  ninja -C build/demo -j "$jobs" examples/ramie-echo examples/ramie-load examples/ramie-http
 
   start_server $programs/ramie-echo
   $programs/ramie-load --to "$address" --connections 1 --seconds 1
   $programs/ramie-load --to "$address" --connections 500 --seconds 2
+
+  echo
+  start_server $programs/ramie-http
+  curl --silent --show-error --include --noproxy '*' --write-out '\n\n' "http://$address/json"
+  wrk --threads 1 --connections 256 --duration 2s "http://$address/plaintext"
 }

@@ -17,3 +17,7 @@ executable('boost_fiber_workloads', 'peers/cpp/boost_fiber_workloads.cpp',
   cpp_args: '-DNDEBUG',
   dependencies: [bench_dep, boost_fiber_dep],
 )
+
+if ramie_http_dep.found()
+  executable('http_routes', 'http_routes.cpp', dependencies: ramie_http_dep)
+endif

@@ -30,5 +30,5 @@ def echo_peer(name, message_size):
     return Server(name, ECHO_PEERS[name], ["{port}", max(4096, message_size + 64)])
 
 
-def http_peer(name):
-    return Server(name, HTTP_PEERS[name], ["{port}"], speaks_http=True)
+def http_peer(name, root, *certificate_and_key):
+    return Server(name, HTTP_PEERS[name], ["{port}", root, *certificate_and_key], speaks_http=True)

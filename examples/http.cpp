@@ -1,0 +1,69 @@
+// A web server: three fixed routes and, if asked, a directory of files and TLS.
+#include <ramie/http.hpp>
+#include <ramie/ramie.hpp>
+#include <string>
+#include <utility>
+
+#if WITH_TLS
+#include <ramie/https.hpp>
+#endif
+
+#include "command_line.hpp"
+
+namespace {
+
+namespace http = ramie::http;
+namespace net = ramie::net;
+using http::request;
+using http::response;
+
+struct settings {
+  std::string address = "127.0.0.1:8080";
+  std::string root;
+  std::string certificate;
+  std::string key;
+};
+
+http::router make_routes(const std::string& root) {
+  http::router routes;
+  routes.get("/plaintext", [](request&, response& out) { out.send("Hello, World!", "text/plain"); });
+  routes.get("/json", [](request&, response& out) { out.send(R"({"message":"Hello, World!"})", "application/json"); });
+  routes.any("/echo", [](request& in, response& out) { out.send(in.body(), "application/octet-stream"); });
+  if (!root.empty()) routes.get("/*", http::static_files(root));
+  return routes;
+}
+
+net::tcp_listener listen(const std::string& address) {
+  net::tcp_listener listener = net::listen(address);
+  example::announce(listener.local_endpoint().to_string());
+  return listener;
+}
+
+void serve(const settings& chosen) {
+  if (chosen.certificate.empty() != chosen.key.empty()) throw example::usage_error("--cert and --key go together");
+  const http::router routes = make_routes(chosen.root);
+  const http::options options{.stop = example::stop_on_signal()};
+  if (chosen.key.empty()) return http::serve(listen(chosen.address), routes, options);
+#if WITH_TLS
+  const ramie::tls::server_context context(
+      {.identities = {{chosen.certificate, chosen.key}}, .protocols = {"http/1.1", "http/1.0"}});
+  http::serve(listen(chosen.address), context, routes, options);
+#else
+  throw example::usage_error("--cert needs a build with OpenSSL");
+#endif
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  settings chosen;
+  return example::run(
+      argc, argv, "Answers /plaintext, /json and /echo over HTTP/1.1.",
+      {
+          example::text("listen", "HOST:PORT", "where to listen", chosen.address),
+          example::text("root", "DIR", "also serve the files below it", chosen.root),
+          example::text("cert", "FILE", "speak HTTPS with this PEM certificate chain", chosen.certificate),
+          example::text("key", "FILE", "its private key", chosen.key),
+      },
+      [&] { ramie::run([&] { serve(chosen); }); });
+}

@@ -1,0 +1,30 @@
+// HTTP's dates, which are whole seconds in GMT.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <optional>
+#include <string_view>
+
+namespace ramie::http {
+
+/// "Sun, 06 Nov 1994 08:49:37 GMT".
+class Date {
+ public:
+  /// Years outside 1970 to 9999 become the nearer of the two.
+  explicit Date(std::chrono::sys_seconds time) noexcept;
+  /// Formats at most once a second on each thread.
+  static Date now() noexcept;
+
+  [[nodiscard]] std::string_view text() const noexcept { return {text_.data(), text_.size()}; }
+
+ private:
+  Date() = default;
+
+  std::array<char, 29> text_{};
+};
+
+/// Reads the form above and the two obsolete ones of RFC 9110, section 5.6.7.
+std::optional<std::chrono::sys_seconds> parse_date(std::string_view text) noexcept;
+
+}  // namespace ramie::http

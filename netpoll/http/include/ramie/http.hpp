@@ -1,0 +1,17 @@
+// An HTTP/1.1 server whose handlers are plain blocking code:
+//
+//   http::router routes;
+//   routes.get("/users/{id}", [](http::request& in, http::response& out) { out.send(find_user(in.param("id"))); });
+//   http::serve(net::listen(":8080"), routes);
+#pragma once
+
+#include <ramie/http/cookie.hpp>
+#include <ramie/http/events.hpp>
+#include <ramie/http/files.hpp>
+#include <ramie/http/form.hpp>
+#include <ramie/http/request.hpp>
+#include <ramie/http/response.hpp>
+#include <ramie/http/router.hpp>
+#include <ramie/http/serve.hpp>
+#include <ramie/http/status.hpp>
+#include <ramie/net.hpp>

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ramie::http {
+
+enum class same_site : std::uint8_t { lax, strict, none };
+
+/// A cookie to set. By default scripts cannot read it, and other sites cannot post with it.
+struct cookie {
+  std::string_view name;
+  /// Printable ASCII without space, '"', ',', ';' and '\\'. Put other text through percent_encode.
+  std::string_view value;
+  std::string_view path = "/";
+  std::string_view domain = {};
+  /// Without one it lasts until the browser closes. Zero deletes it.
+  std::optional<std::chrono::seconds> max_age = {};
+  /// Only sent over HTTPS. same_site::none implies it.
+  bool secure = false;
+  bool http_only = true;
+  http::same_site same_site = http::same_site::lax;
+};
+
+/// The value of a Set-Cookie header. Throws std::invalid_argument, naming the part that a cookie cannot carry.
+[[nodiscard]] std::string to_string(const cookie& settings);
+
+}  // namespace ramie::http

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <ramie/fs.hpp>
+#include <ramie/http/request.hpp>
+#include <ramie/http/response.hpp>
+#include <string>
+#include <string_view>
+
+namespace ramie::http {
+
+struct file_options {
+  /// What a directory is answered with. Directories are never listed.
+  std::string index = "index.html";
+  /// Whether names that start with a dot, such as .git, are served. ".well-known" always is.
+  bool hidden = false;
+  /// The value of Cache-Control, if any.
+  std::string cache_control = {};
+};
+
+/// A handler for the regular files below one directory, with Content-Type, ETag, Last-Modified, and conditional and
+/// range requests. A symbolic link is followed only if it is relative and stays below that directory.
+///
+///   routes.get("/assets/*", http::static_files("public"));
+class static_files {
+ public:
+  /// Throws std::system_error if `root` is no directory.
+  explicit static_files(fs::path_view root, file_options options = {});
+
+  /// Answers with the file that the route's wildcard names or, without one, the whole path.
+  void operator()(request& in, response& out) const;
+  /// Answers with the file `name` below the root. It may come from the client.
+  void send(const request& in, response& out, std::string_view name) const;
+
+ private:
+  std::shared_ptr<const fs::directory> root_;
+  file_options options_;
+};
+
+/// The media type for the extension of `name`, in any case; application/octet-stream for an unknown one.
+[[nodiscard]] std::string_view media_type(std::string_view name) noexcept;
+
+}  // namespace ramie::http

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <any>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <ramie/bytes.hpp>
+#include <ramie/http/form.hpp>
+#include <ramie/net/endpoint.hpp>
+#include <span>
+#include <stop_token>
+#include <string_view>
+
+namespace ramie::http {
+
+struct Exchange;
+
+/// A header or trailer, as it was sent.
+struct field {
+  std::string_view name;
+  std::string_view value;
+};
+
+enum class version : std::uint8_t { http_1_0, http_1_1 };
+
+/// What the client asks for. It and every view that it gives out last until the handler returns. A request and its
+/// response are used by one fiber at a time.
+class request {
+ public:
+  explicit request(Exchange& exchange) noexcept : exchange_(exchange) {}
+  request(const request&) = delete;
+  request& operator=(const request&) = delete;
+
+  [[nodiscard]] std::string_view method() const noexcept;
+  /// As it was sent: "/a%20b?c=d".
+  [[nodiscard]] std::string_view target() const noexcept;
+  /// Decoded, with "." and ".." segments resolved and repeated slashes merged: "/a b".
+  [[nodiscard]] std::string_view path() const noexcept;
+  [[nodiscard]] http::form query() const noexcept;
+  [[nodiscard]] http::version version() const noexcept;
+  /// From an absolute target, or else the Host header; with the port, if one was given.
+  [[nodiscard]] std::string_view host() const noexcept;
+  /// The decoded text that `{name}` matched in the route. Throws std::invalid_argument if the route has no such name.
+  [[nodiscard]] std::string_view param(std::string_view name) const;
+  /// The same for the route's wildcard, whatever its name, if it has one.
+  [[nodiscard]] std::optional<std::string_view> wildcard() const noexcept;
+
+  /// The first header of this name, in any case.
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept;
+  [[nodiscard]] std::span<const field> headers() const noexcept;
+  [[nodiscard]] std::optional<std::string_view> cookie(std::string_view name) const noexcept;
+  /// Whether the client asks to switch to `protocol`, such as "websocket".
+  [[nodiscard]] bool wants_upgrade(std::string_view protocol) const noexcept;
+
+  /// Empty for a chunked body.
+  [[nodiscard]] std::optional<std::uint64_t> content_length() const noexcept;
+  /// Waits for all that is left of the body, and gives the same again on later calls. Throws http::error: 413 past
+  /// limits::buffered_body, 408 if the client stalls, 400 if it breaks off or sends a bad chunk.
+  [[nodiscard]] std::string_view body();
+  /// The body as a stream of any length, which the client sends no faster than it is read. Returns 0 at its end.
+  std::size_t read_some(mutable_bytes buffer);
+  /// body() as a form. Throws http::error 415 if the Content-Type says that it is something else.
+  [[nodiscard]] http::form form();
+  /// Complete once the body has been read to its end.
+  [[nodiscard]] std::span<const field> trailers() const noexcept;
+
+  /// 0.0.0.0:0 unless the connection is TCP.
+  [[nodiscard]] net::endpoint remote_endpoint() const;
+  /// The server's options::stop, for a handler that would otherwise go on for ever.
+  [[nodiscard]] const std::stop_token& stop_token() const noexcept;
+  /// Where middleware leaves a value, such as the user, for the handler.
+  [[nodiscard]] std::any& context() noexcept { return context_; }
+
+ private:
+  friend class router;
+
+  Exchange& exchange_;
+  std::any context_;
+};
+
+}  // namespace ramie::http

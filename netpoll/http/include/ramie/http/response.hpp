@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <ramie/bytes.hpp>
+#include <ramie/http/cookie.hpp>
+#include <ramie/http/status.hpp>
+#include <ramie/http/transport.hpp>
+#include <string_view>
+
+namespace ramie::fs {
+class file;
+}  // namespace ramie::fs
+
+namespace ramie::http {
+
+class Reply;
+
+/// The reply to one request: set the status and headers, then send() it whole or write() it in pieces. It ends when the
+/// handler returns, as an empty 200 if nothing was said. The server adds Date, the framing and, if there is a body
+/// without one, a Content-Type of plain text. It drops the body after HEAD and with 204, 205 and 304.
+///
+/// Output is gathered, and leaves at the latest when the handler waits or returns. A call out of order throws
+/// std::logic_error. If the client has gone, or reads nothing for limits::write_timeout, writes throw
+/// std::system_error.
+class response {
+ public:
+  explicit response(Reply& reply) noexcept : reply_(reply) {}
+  response(const response&) = delete;
+  response& operator=(const response&) = delete;
+
+  /// From 200 to 599.
+  response& set_status(http::status code);
+  [[nodiscard]] http::status status() const noexcept;
+
+  /// Replaces the headers of this name. Throws std::invalid_argument if the name is no token, the value holds a control
+  /// character other than tab, or it is Transfer-Encoding. "Connection: close" and Content-Length take effect.
+  response& set_header(std::string_view name, std::string_view value);
+  /// The same, but keeps those before it.
+  response& add_header(std::string_view name, std::string_view value);
+  response& set_cookie(const cookie& settings);
+
+  /// Sends the whole reply.
+  void send(const_bytes body = {});
+  void send(const_bytes body, std::string_view content_type);
+  /// Sends a plain-text page with the status, and `detail` below it.
+  void send_error(http::status code, std::string_view detail = {});
+  void redirect(std::string_view location, http::status code = http::status::see_other);
+
+  /// Sends the head of a reply whose body follows in pieces: exactly `length` bytes, or else in chunks.
+  void start(std::optional<std::uint64_t> length = {});
+  /// Sends a piece, after start() if that has not been called. It waits while the client is behind.
+  void write(const_bytes data);
+  /// As write(), for `count` bytes of `source` from `offset`. Throws if the file ends before them.
+  void write_file(const fs::file& source, std::uint64_t offset, std::uint64_t count);
+  /// Waits until the connection has taken all that was written.
+  void flush();
+  /// After start(): a field that follows a chunked body.
+  void add_trailer(std::string_view name, std::string_view value);
+  /// Whether it is too late to change the status and headers.
+  [[nodiscard]] bool started() const noexcept;
+  /// False where the body would be dropped, so that a handler need not make it.
+  [[nodiscard]] bool carries_body() const noexcept;
+
+  /// Sends 101 with the headers set so far, and gives the handler the connection until it returns. Throws http::error
+  /// 426 unless the client asked for `protocol`.
+  [[nodiscard]] transport& upgrade(std::string_view protocol);
+  /// The same without any reply, for a library that writes its own. Reads start with the first byte that the request
+  /// has not taken. No time limit applies from here on.
+  [[nodiscard]] transport& take_over();
+
+ private:
+  Reply& reply_;
+};
+
+}  // namespace ramie::http

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <ramie/http/handler.hpp>
+#include <ramie/http/transport.hpp>
+#include <ramie/net/tcp.hpp>
+#include <stop_token>
+#include <utility>
+
+namespace ramie::http {
+
+/// What one client may cost. Each comment ends with the answer past the limit, after which the connection closes.
+struct limits {
+  using duration = std::chrono::steady_clock::duration;
+
+  /// Bytes in the request target: 414.
+  std::size_t target = std::size_t{8} << 10;
+  /// Bytes in the request line and headers together, and again in the trailers: 431.
+  std::size_t head = std::size_t{32} << 10;
+  /// The number of headers, and again of trailers: 431.
+  std::size_t fields = 100;
+  /// Bytes that request::body() holds: 413.
+  std::size_t buffered_body = std::size_t{16} << 20;
+  /// From the first byte of a head to its last: 408. A TLS handshake has as long.
+  duration head_timeout = std::chrono::seconds(10);
+  /// Without a byte of a body that is being read: 408.
+  duration body_timeout = std::chrono::seconds(30);
+  /// Without the client taking a byte of the reply: none.
+  duration write_timeout = std::chrono::seconds(30);
+  /// Without a request: none.
+  duration idle_timeout = std::chrono::seconds(60);
+};
+
+struct options {
+  /// Once it fires, the server closes idle connections, finishes the requests in flight, and returns.
+  std::stop_token stop = {};
+  /// How long those requests have before they are cancelled.
+  std::chrono::steady_clock::duration grace = std::chrono::seconds(10);
+  /// At this many, new connections wait in the kernel's queue. With 0, only descriptors and memory limit them.
+  std::size_t max_connections = 0;
+  /// Is given each exception that escapes a handler, except http::error and what follows from a client's leaving. By
+  /// default they are logged.
+  std::function<void(const request&, std::exception_ptr)> on_error = {};
+  http::limits limits = {};
+};
+
+/// Makes the transport for a connection that has sent something, within limits::head_timeout. If it throws
+/// std::system_error, the connection is closed in silence.
+using transport_factory = detail::FunctionRef<std::unique_ptr<transport>(net::tcp_stream)>;
+
+/// serve(), with a layer such as TLS between TCP and HTTP. Each transport has a socket().
+void serve_through(net::tcp_listener listener, transport_factory wrap, handler_ref answer, const options& settings);
+/// serve_connection(), for a transport.
+void serve_transport(transport& peer, handler_ref answer, const options& settings);
+
+/// Answers the requests of each connection with `answer`. An idle connection holds no stack and no buffer. Returns
+/// after `settings.stop`, throws if cancelled; either way no handler outlives it.
+template <handler F>
+void serve(net::tcp_listener listener, F&& answer, const options& settings = {}) {
+  serve_through(
+      std::move(listener),
+      [](net::tcp_stream peer) { return std::make_unique<stream_transport<net::tcp_stream>>(std::move(peer)); },
+      [&](request& in, response& out) { answer(in, out); }, settings);
+}
+
+/// Answers the requests on one stream of any kind, in this fiber, until either side ends it. `grace` and
+/// `max_connections` do not apply.
+template <stream Stream, handler F>
+void serve_connection(Stream& peer, F&& answer, const options& settings = {}) {
+  stream_transport<Stream&> erased(peer);
+  serve_transport(erased, [&](request& in, response& out) { answer(in, out); }, settings);
+}
+
+}  // namespace ramie::http

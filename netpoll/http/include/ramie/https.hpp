@@ -1,0 +1,22 @@
+// HTTP over TLS. Needs the Meson dependencies `ramie-http` and `ramie-tls`.
+#pragma once
+
+#include <memory>
+#include <ramie/http.hpp>
+#include <ramie/tls.hpp>
+#include <utility>
+
+namespace ramie::http {
+
+/// As serve() over TCP. A connection whose handshake fails is closed.
+template <handler F>
+void serve(net::tcp_listener listener, const tls::server_context& context, F&& answer, const options& settings = {}) {
+  serve_through(
+      std::move(listener),
+      [&](net::tcp_stream peer) {
+        return std::make_unique<stream_transport<tls::stream>>(tls::accept(std::move(peer), context));
+      },
+      [&](request& in, response& out) { answer(in, out); }, settings);
+}
+
+}  // namespace ramie::http

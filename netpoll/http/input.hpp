@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <ramie/borrowed_buffer.hpp>
+#include <ramie/detail/instant.hpp>
+#include <ramie/http/transport.hpp>
+#include <string_view>
+#include <vector>
+
+namespace ramie::http {
+
+class Output;
+
+/// The bytes that one client has sent and the server has not yet used. Gathered output is sent before each read, so
+/// client and server never wait for each other.
+class Input {
+ public:
+  enum class Arrival : std::uint8_t { data, nothing, end };
+
+  Input(transport& peer, Output& output, std::string_view already_read) noexcept
+      : peer_(peer), output_(output), text_(already_read) {}
+
+  [[nodiscard]] std::string_view text() const noexcept { return text_; }
+  void consume(std::size_t size) noexcept { text_.remove_prefix(size); }
+  /// Consumes a head, whose bytes stay where they are until the next head is read.
+  void consume_and_pin(std::size_t size) noexcept {
+    consume(size);
+    pinned_ = true;
+  }
+  /// Moves as much of text() as fits.
+  std::size_t take(mutable_bytes buffer) noexcept;
+  void unpin() noexcept { pinned_ = false; }
+
+  /// Between requests, when text() is empty. Does not wait for data, and holds no buffer unless some came.
+  Arrival try_fill();
+  /// Adds at least a byte to text(), which may move. Throws http::error if the client leaves or `deadline` passes.
+  void fill(detail::Instant deadline);
+  /// The same into the caller's buffer, when text() is empty.
+  std::size_t read_into(mutable_bytes buffer, detail::Instant deadline);
+
+ private:
+  /// A borrowed buffer or, where the limits allow longer heads, a larger one.
+  struct Storage {
+    borrowed_buffer usual;
+    std::vector<char> large;
+
+    std::span<char> bytes() noexcept { return large.empty() ? std::span(usual.data(), usual.size()) : large; }
+  };
+
+  std::span<char> make_room();
+
+  transport& peer_;
+  Output& output_;
+  std::string_view text_;
+  Storage storage_;
+  Storage head_storage_;  // What storage_ was, once more room was needed while it held the head.
+  bool pinned_ = false;   // Whether storage_ holds the head.
+  bool has_read_ = false;
+};
+
+}  // namespace ramie::http

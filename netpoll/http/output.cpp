@@ -1,0 +1,130 @@
+#include "netpoll/http/output.hpp"
+
+#include <array>
+#include <ramie/cancel.hpp>
+#include <ramie/fiber.hpp>
+#include <ramie/fs.hpp>
+
+namespace ramie::http {
+
+Output::Output(transport& peer, limits::duration timeout) noexcept
+    : peer_(peer), timeout_(timeout), owner_(&detail::self()) {}
+
+void Output::Turn::flush_if_lent() {
+  if (&detail::self() != output_.owner_) flush();
+}
+
+void Output::release() noexcept {
+  if (taken_.exchange(true, std::memory_order_acquire)) return;  // Pairs with the release in ~Turn.
+  if (!sender_ && begin_ != end_) {
+    try {
+      // The handler's deadlines are not those of the replies before it. Destroying the task still cancels it.
+      sender_ = shield([this] { return spawn([this] { send(); }); });
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // With no fiber to spare, the bytes leave with the next flush.
+    }
+  }
+  taken_.store(false, std::memory_order_release);  // Pairs with the acquire in Turn's constructor.
+}
+
+void Output::wait_for_turn() {
+  do {
+    yield();
+  } while (taken_.exchange(true, std::memory_order_acquire));  // Pairs with the release in release().
+}
+
+void Output::join_sender() {
+  try {
+    sender_.join();
+  } catch (...) {
+    taken_.store(false, std::memory_order_release);  // The Turn was never made, so its destructor does not do this.
+    throw;
+  }
+  sender_ = {};
+}
+
+void Output::throw_if_failed() const {
+  if (failure_) detail::throw_error(failure_, "http write");
+}
+
+// Part of a reply is still to come, so here even an interruption is final.
+void Output::make_room() {
+  if (limit_ && room() == 0 && !failure_) failure_ = send();
+  throw_if_failed();
+  if (limit_) return;
+  buffer_ = borrowed_buffer::borrow();
+  begin_ = end_ = buffer_.data();
+  limit_ = begin_ + borrowed_buffer::capacity;
+}
+
+void Output::append_slowly(std::string_view text) {
+  while (!text.empty()) {
+    // A long text is not copied. Without gathered writes, its start first fills the packet that is begun.
+    if (text.size() >= borrowed_buffer::capacity && (begin_ == end_ || peer_.is_bare())) {
+      if (!failure_) failure_ = send(text);
+      return throw_if_failed();
+    }
+    make_room();
+    const std::size_t size = text.copy(end_, room());
+    end_ += size;
+    text.remove_prefix(size);
+  }
+}
+
+void Output::append_file(const fs::file& source, std::uint64_t offset, std::uint64_t count) {
+  const bool by_kernel = count >= borrowed_buffer::capacity && peer_.is_bare();
+  if (by_kernel) flush();
+  for (const std::uint64_t end = offset + count; offset != end;) {
+    std::size_t size = 0;
+    if (by_kernel) {
+      std::error_code error;
+      size =
+          write_patiently(error, [&] { return peer_.socket()->send_file_some(source, offset, end - offset, error); });
+      if (error != std::errc::no_message_available) failure_ = error;
+      throw_if_failed();
+    } else {
+      make_room();
+      size = source.read_at(offset, std::span(end_, std::min<std::uint64_t>(room(), end - offset)));
+      end_ += size;
+    }
+    if (size == 0) throw std::runtime_error("http: the file ends before the bytes that were to be sent");
+    offset += size;
+  }
+}
+
+void Output::flush() {
+  if (sender_) std::exchange(sender_, {}).join();
+  throw_if_failed();
+  if (const std::error_code error = send()) detail::throw_error(error, "http write");
+}
+
+// Sends what is gathered, and then `behind`. After an interruption the rest stays gathered.
+std::error_code Output::send(std::string_view behind) {
+  std::error_code error;
+  while ((begin_ != end_ || !behind.empty()) && !error) {
+    const std::string_view gathered(begin_, end_);
+    const std::size_t size = write_patiently(error, [&] {
+      if (gathered.empty() || behind.empty()) return peer_.write_some(gathered.empty() ? behind : gathered, error);
+      return peer_.socket()->write_some(std::array<const_bytes, 2>{gathered, behind}, error);
+    });
+    begin_ += std::min(size, gathered.size());
+    behind.remove_prefix(size - std::min(size, gathered.size()));
+  }
+  if (error && error.category() != detail::to_error_code(detail::Wake::cancelled).category()) failure_ = error;
+  if (begin_ == end_ || failure_) {
+    buffer_ = {};
+    begin_ = end_ = limit_ = nullptr;
+  }
+  return error;
+}
+
+// `write` sets `error`.
+template <class Write>
+std::size_t Output::write_patiently(std::error_code& error, const Write& write) {
+  const detail::DeadlineScope patience(detail::after(timeout_));
+  const std::size_t size = write();
+  if (error && patience.alone_has_passed()) error = std::make_error_code(std::errc::timed_out);
+  return size;
+}
+
+}  // namespace ramie::http

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory_resource>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ramie::http {
+
+/// Throws std::invalid_argument unless these make one line of a head.
+void check_field(std::string_view name, std::string_view value);
+
+/// The headers that a handler sets, as the lines that will be sent. Those that frame the reply are only noted, since
+/// the server writes them itself.
+class ReplyHeaders {
+ public:
+  explicit ReplyHeaders(std::pmr::memory_resource& memory) : lines_(&memory) {}
+
+  void add(std::string_view name, std::string_view value);
+  void remove(std::string_view name);
+  void clear() noexcept {
+    lines_.clear();
+    notes_ = {};
+  }
+
+  [[nodiscard]] std::string_view lines() const noexcept { return lines_; }
+  [[nodiscard]] std::optional<std::uint64_t> length() const noexcept { return notes_.length; }
+  [[nodiscard]] bool has_type() const noexcept { return notes_.has_type; }
+  [[nodiscard]] bool has_date() const noexcept { return notes_.has_date; }
+  [[nodiscard]] bool asks_to_close() const noexcept { return notes_.asks_to_close; }
+
+ private:
+  struct Notes {
+    std::optional<std::uint64_t> length;
+    bool has_type = false;
+    bool has_date = false;
+    bool asks_to_close = false;
+  };
+
+  std::pmr::string lines_;
+  Notes notes_;
+};
+
+}  // namespace ramie::http

@@ -1,0 +1,91 @@
+#include "netpoll/http/target.hpp"
+
+#include <ramie/http/form.hpp>
+#include <ramie/http/status.hpp>
+#include <utility>
+
+#include "netpoll/http/syntax.hpp"
+
+namespace ramie::http {
+namespace {
+
+bool is_clean(std::string_view path) noexcept {
+  char previous = 0;
+  for (const char c : path) {
+    if (c == '%' || (previous == '/' && (c == '/' || c == '.'))) return false;
+    previous = c;
+  }
+  return true;
+}
+
+/// Removes "http://authority" from an absolute target.
+std::string_view take_authority(std::string_view& target) {
+  const std::string_view scheme = cut(target, ':');
+  if (!(equal_ignoring_case(scheme, "http") || equal_ignoring_case(scheme, "https")) || !target.starts_with("//")) {
+    throw error(status::bad_request, "the target is neither a path nor an http URL");
+  }
+  target.remove_prefix(2);
+  const std::string_view authority = target.substr(0, target.find_first_of("/?"));
+  target.remove_prefix(authority.size());
+  return authority;
+}
+
+}  // namespace
+
+bool is_authority(std::string_view text) noexcept {
+  static constexpr Alphabet alphabet("-._~!$&'()*+;=%:[]");
+  return alphabet.spells(text);
+}
+
+std::string canonical_segment(std::string_view segment) {
+  std::string canonical;
+  while (!segment.empty()) {
+    const bool escaped = segment[0] == '%';
+    const char c = escaped ? leading_escape(segment).value_or('\0') : segment[0];
+    if (c == '\0') throw error(status::bad_request, "the path has a bad percent escape");
+    if (c == '/' || c == '%') {
+      canonical += c == '/' ? "%2F" : "%25";
+    } else {
+      canonical += c;
+    }
+    segment.remove_prefix(escaped ? 3 : 1);
+  }
+  return canonical;
+}
+
+void Target::parse(std::string_view method, std::string_view target) {
+  text_ = target;
+  authority_ = {};
+  const bool tunnel = method == "CONNECT";
+  if (tunnel || !(target.starts_with('/') || (target == "*" && method == "OPTIONS"))) [[unlikely]] {
+    authority_ = tunnel ? std::exchange(target, {}) : take_authority(target);
+    if (authority_.empty() || !is_authority(authority_)) throw error(status::bad_request, "the target has a bad host");
+  }
+  path_ = cut(target, '?');
+  if (path_.empty() && !tunnel) path_ = "/";
+  segments_ = path_;
+  query_ = target;
+  if (!is_clean(path_)) clean_path();
+}
+
+// Every handler and middleware sees the same path, so none can be got past by another spelling of it.
+void Target::clean_path() {
+  cleaned_.assign(1, '/');  // Ends in a slash before each segment.
+  bool directory = path_.ends_with('/');
+  for (std::string_view rest = path_; !rest.empty();) {
+    const std::string segment = canonical_segment(cut(rest, '/'));
+    if (segment == "." || segment == "..") {
+      if (segment == ".." && cleaned_.size() > 1) cleaned_.resize(cleaned_.rfind('/', cleaned_.size() - 2) + 1);
+      directory = directory || rest.empty();
+    } else if (!segment.empty()) {
+      cleaned_.append(segment) += '/';
+    }
+  }
+  if (!directory) cleaned_.pop_back();
+  const std::size_t size = cleaned_.size();
+  cleaned_ += percent_decode(cleaned_);
+  segments_ = std::string_view(cleaned_).substr(0, size);
+  path_ = std::string_view(cleaned_).substr(size);
+}
+
+}  // namespace ramie::http

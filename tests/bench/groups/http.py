@@ -1,0 +1,132 @@
+"""HTTP/1.1 on one core, beside fasthttp, net/http, hyper and nginx.
+
+Ratios are to the first server, and above 1 is better. Compare the CPU that a server spends on a request, since the
+generator can be the limit. "floor" is the raw io_uring loop, which echoes the request and parses nothing. Every
+server sends its JSON as a constant.
+"""
+
+import random
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from harness import CPUS, BenchmarkError, idle, load, peers, pinned, print_table
+from harness.programs import Meson
+from harness.servers import Server, started
+
+RAMIE = Meson("examples/ramie-http")
+RAMIE_ROUTES = Meson("tests/bench/http_routes")
+PROGRAMS = [load.GENERATOR, RAMIE, RAMIE_ROUTES, peers.ECHO_PEERS["floor"], *peers.HTTP_PEERS.values()]
+SERVERS = ["fasthttp", "ramie", "ramie-epoll", "floor", "hyper", "nginx", "net/http"]
+
+HELLO = b"Hello, World!"
+FILES = {"small.txt": random.Random(1).randbytes(4096), "large.txt": random.Random(2).randbytes(1 << 20)}
+TOOL_HEADERS = "Accept: text/plain,*/*;q=0.7\r\nUser-Agent: ramie-bench/1\r\nConnection: keep-alive\r\n"
+BROWSER_HEADERS = """\
+Connection: keep-alive
+sec-ch-ua: "Chromium";v="130", "Not?A_Brand";v="99"
+sec-ch-ua-mobile: ?0
+sec-ch-ua-platform: "Linux"
+Upgrade-Insecure-Requests: 1
+User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0.0.0 Safari/537.36
+Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8
+Sec-Fetch-Site: same-origin
+Sec-Fetch-Mode: navigate
+Sec-Fetch-User: ?1
+Sec-Fetch-Dest: document
+Referer: http://localhost/articles/2024/how-the-scheduler-works
+Accept-Encoding: gzip, deflate, br, zstd
+Accept-Language: en-GB,en;q=0.9,de;q=0.8
+Cookie: session=6f1c0b7e9d2a4c58b3e7a1f0d9c84b26; theme=dark; consent=necessary%2Cstatistics; seen=1730000000
+""".replace("\n", "\r\n")
+
+
+def request(line, headers=TOOL_HEADERS, body=b""):
+    length = f"Content-Length: {len(body)}\r\n" * bool(body)
+    return f"{line} HTTP/1.1\r\nHost: localhost\r\n{headers}{length}\r\n".encode() + body
+
+
+PLAINTEXT = request("GET /plaintext")
+LOADS = {
+    "plaintext": load.Load(PLAINTEXT, 256, HELLO),
+    "pipelined": load.Load(PLAINTEXT, 256, HELLO, depth=16),
+    "json": load.Load(request("GET /json"), 256, b'{"message":"Hello, World!"}'),
+    "routes": load.Load(request("GET /api/v1/resource73/12345"), 256, b"12345"),
+    "browser": load.Load(request("GET /plaintext", BROWSER_HEADERS), 256, HELLO),
+    "echo-1m": load.Load(request("POST /echo", body=FILES["large.txt"]), 8, FILES["large.txt"]),
+    "file-4k": load.Load(request("GET /small.txt"), 256, FILES["small.txt"]),
+    "file-1m": load.Load(request("GET /large.txt"), 8, FILES["large.txt"]),
+}
+CASES = [*LOADS, "https", "idle"]
+
+
+def add_arguments(parser):
+    parser.add_argument("--case", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--only", nargs="+", choices=SERVERS, default=SERVERS)
+    parser.add_argument("--rounds", type=int, default=20)
+
+
+def takes_part(name, case):
+    """nginx cannot echo without a module, nor hyper speak TLS without another library."""
+    if name == "floor":
+        return case in ("plaintext", "pipelined")
+    return (name, case) not in (("nginx", "echo-1m"), ("hyper", "https"))
+
+
+def make_server(name, case, root):
+    identity = [root / ".cert", root / ".key"] * (case == "https")
+    if name == "floor":
+        return peers.echo_peer(name, len(PLAINTEXT) * LOADS[case].depth)
+    if name in peers.HTTP_PEERS:
+        return peers.http_peer(name, root, *identity)
+    environment = {"RAMIE_POLLER": "epoll" if name == "ramie-epoll" else "uring"}
+    if case == "routes":
+        return Server(name, RAMIE_ROUTES, ["127.0.0.1:{port}"], environment, speaks_http=True)
+    flags = ["--listen", "127.0.0.1:{port}", "--root", root]
+    flags += [word for pair in zip(["--cert", "--key"], identity) for word in pair]
+    return Server(name, RAMIE, flags, environment, speaks_http=True)
+
+
+def cpu_seconds(pid):
+    return time.clock_gettime((~pid << 3) | 2)  # What clock_getcpuclockid(3) gives.
+
+
+def https_cost(server):
+    """The server's CPU seconds for a request. The generator has no TLS, so this load is a second of wrk."""
+    with started(server) as running:
+        before = cpu_seconds(running.pid)
+        command = ["wrk", "-t1", "-c64", "-d1s", f"https://127.0.0.1:{running.port}/plaintext"]
+        report = subprocess.run(pinned(CPUS[-1:], command), check=True, capture_output=True, text=True).stdout
+        if "Non-2xx" in report or "Socket errors" in report:
+            raise BenchmarkError(f"{server.name} failed under wrk:\n{report}")
+        return (cpu_seconds(running.pid) - before) / int(re.search(r"(\d+) requests in", report)[1])
+
+
+def compare_https(servers, root, rounds):
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    subprocess.run([*command.split(), "-out", ".cert", "-keyout", ".key"], cwd=root, check=True, capture_output=True)
+    costs = list(zip(*([https_cost(server) for server in servers] for _ in range(rounds))))
+    rows = [
+        [server.name, f"{median(own) * 1e6:.2f}", f"{load.paired_ratio(costs[0], own):.2f}x"]
+        for server, own in zip(servers, costs)
+    ]
+    print("\nhttps, connections: 64")
+    print_table(["", "CPU us/req", "ratio"], rows)
+
+
+def run(arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        for name, content in FILES.items():
+            (root / name).write_bytes(content)
+        for case in arguments.case:
+            servers = [make_server(name, case, root) for name in arguments.only if takes_part(name, case)]
+            if case == "https":
+                compare_https(servers, root, max(1, arguments.rounds // 6))
+            elif case == "idle":
+                idle.compare(servers, 10000, PLAINTEXT, HELLO)
+            else:
+                load.compare(f"{case}, connections: {LOADS[case].connections}", servers, LOADS[case], arguments.rounds)
