@@ -19,6 +19,7 @@
 #include <algorithm>
 
 #include "runtime/os/process.hpp"
+#include "runtime/sched/events.hpp"
 #include "runtime/sched/interrupt.hpp"
 #include "runtime/sched/m_thread.hpp"
 #include "runtime/sched/section.hpp"
@@ -65,6 +66,7 @@ void Sysmon::run() noexcept {
       quiet_ticks = 0;
     }
     sched_.steward.rouse();
+    events::subscribe(events::Watcher::stopwatch);
     Duration pause = worst == Finding::suspect ? tick / 2 : tick;
     if (now - last_blocked_eviction_ < wary_period) pause = std::min(pause, wary_tick);
     if (!sched_.finished.load(acquire)) sched_.sysmon.bell.wait(Clock::now() + pause);
@@ -118,6 +120,7 @@ void Sysmon::evict(M& m, Runaways::Kind kind, Instant now) noexcept {
   if (!p) return;
   ask_to_give_way(m);
   sched_.handoffs.fetch_add(1, relaxed);
+  events::handoff(m, *p);
   sched_.ms.hand_off(*p);
   runaways_.admit(m, kind, now);
   watches_[p->id] = {.dispatches = p->dispatches.get(), .since = now};

@@ -69,6 +69,8 @@ struct G : Fiber, Timer, ScopeMember {
   bool shielded;
   bool sheltered;  // Started from within a shield: the end of the runtime does not cancel it.
   Atomic<std::uint32_t> parked_at_ms;
+  Atomic<std::uint32_t> runnable_at_us;  // Nonzero while its scheduling delay is being measured.
+  os::Bell bell;                         // Where a stand-in sleeps.
 
   /// Null while it runs, and until the switch away from it is complete.
   std::atomic<arch::Frame*> frame;
@@ -84,7 +86,6 @@ struct G : Fiber, Timer, ScopeMember {
   Atomic<GExtras*> extras;
   Atomic<std::uint64_t> id;
   Atomic<std::uintptr_t> started_from;  // A return address.
-  os::Bell bell;                        // Where a stand-in sleeps.
 
   [[nodiscard]] GState state() const noexcept;
   [[nodiscard]] std::string name() const;

@@ -146,6 +146,7 @@ void apply(const fiber_options& settings, G& g) {
   std::atomic_signal_fence(seq_cst);    // With the process-wide fence in stop(), a full one.
   if (scheduler().stopping.load(relaxed)) [[unlikely]]
     alert(g);
+  events::create(g);
   return g;
 }
 
@@ -176,7 +177,10 @@ void stack_main(M* m) noexcept {
     G& g = *m->current.load(relaxed);
     leave_runtime(*m);
     const Step step = g.entry(g);
-    if (step == Step::done) finish(g);
+    if (step == Step::done) {
+      events::exit(g);
+      finish(g);
+    }
 
     m = g.m.load(relaxed);
     P* p = enter_runtime(*m);
@@ -184,8 +188,10 @@ void stack_main(M* m) noexcept {
       free_g(p, g);
     } else {
       g.stack.store(nullptr, relaxed);
+      events::park(g);
       if (!commit_to_park(g)) {
         g.stack.store(&stack, relaxed);
+        events::run(*m, g);
         continue;
       }
     }

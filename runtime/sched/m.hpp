@@ -58,6 +58,8 @@ struct alignas(cache_line) M {
   Atomic<pid_t> thread{0};  // 0 while no thread uses this M.
   Atomic<clockid_t> cpu_clock{};
 
+  Atomic<std::uint64_t> watched_runs{0};  // Counts its dispatches, but only while somebody looks for stalls.
+
   // See runaways.cpp.
   Atomic<bool> held_back{false};
   Atomic<bool> pausing{false};

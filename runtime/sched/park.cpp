@@ -32,13 +32,18 @@ namespace {
   note_wait(g, reason);
   M& m = *g.m.load(relaxed);
   P* p = enter_runtime(m);
-  if (!commit_to_park(g)) return leave_runtime(m);
+  events::park(g);
+  if (!commit_to_park(g)) {
+    events::run(m, g);
+    return leave_runtime(m);
+  }
   switch_away(m, p, g, successor(m, p));
 }
 
 [[gnu::always_inline]] inline void requeue(G& g, Yield why) noexcept {
   M& m = *g.m.load(relaxed);
   P* p = enter_runtime(m);
+  events::yield(g, why);
   G* next = p && !g.special ? p->next_unless_turn_is_due() : nullptr;
   if (next) [[likely]] {
     p->push(g);
@@ -81,7 +86,9 @@ bool while_parked(G& g, FunctionRef<void(const arch::Frame*)> action) noexcept {
   const arch::Frame* frame = nullptr;
   for (Backoff backoff; g.stack.load(relaxed) && !(frame = g.frame.load(acquire));) backoff.pause();
   action(frame);
-  if (!commit_to_park(g)) queue_from_outside(g);
+  if (commit_to_park(g)) return true;
+  events::ready(g);
+  queue_from_outside(g);
   return true;
 }
 

@@ -1,6 +1,7 @@
 // Where a runnable G goes.
 #pragma once
 
+#include "runtime/sched/events.hpp"
 #include "runtime/sched/g.hpp"
 #include "runtime/sched/p.hpp"
 
@@ -13,7 +14,9 @@ namespace ramie::sched {
   while (!g.park_state.compare_exchange_weak(seen, seen == ParkState::parked ? ParkState::active : ParkState::notified,
                                              acq_rel, relaxed)) {
   }
-  return seen == ParkState::parked;
+  if (seen != ParkState::parked) return false;
+  events::ready(g);
+  return true;
 }
 
 /// The first half of gopark. It fails, and takes the token, if a goready came first.

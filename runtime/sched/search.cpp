@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "runtime/sched/events.hpp"
 #include "runtime/sched/scheduler.hpp"
 
 namespace ramie::sched {
@@ -62,6 +63,7 @@ G* steal(M& m, P& p, bool& saw_work) noexcept {
       p.steals.add();
       p.own.stolen = p.ring.size() + 1;
       p.own.stole_at = m.now;
+      events::steal(p, victim, p.own.stolen);
     }
     return g;
   });

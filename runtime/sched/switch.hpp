@@ -7,6 +7,7 @@
 #pragma once
 
 #include "arch/context.hpp"
+#include "runtime/sched/events.hpp"
 #include "runtime/sched/g.hpp"
 #include "runtime/sched/m.hpp"
 #include "runtime/sched/p.hpp"
@@ -20,6 +21,7 @@ inline void dispatch(M& m, P& p, G& g) noexcept {
   g.m.store(&m, release);  // Pairs with G::state().
   m.current.store(&g, relaxed);
   arch::set_running_fiber(&g);
+  events::run(m, g);
 }
 
 /// The frame that resumes `g`, if it is saved.

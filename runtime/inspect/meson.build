@@ -1,0 +1,6 @@
+ramie_sources += files(
+  'delays.cpp',
+  'events.cpp',
+  'freezer.cpp',
+  'recorder.cpp',
+)

@@ -1,0 +1,82 @@
+// What the scheduler tells those who watch it; ../inspect is the other half. With nobody watching, each event costs a
+// test of one word.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/sched/g.hpp"
+#include "runtime/sched/m.hpp"
+
+/// A bit for each Watcher. The low half is the USDT probes' semaphore, which a tracer raises from outside.
+extern "C" std::atomic<std::uint32_t> ramie_watchers;
+
+namespace ramie::sched::events {
+
+enum class Watcher : std::uint32_t {
+  stopwatch = 1U << 16,  // The next G to become runnable is timed, for the histogram of delays.
+  trace = 1U << 17,
+  census = 1U << 18,
+  stalls = 1U << 19,
+};
+
+inline void subscribe(Watcher who) noexcept { ramie_watchers.fetch_or(static_cast<std::uint32_t>(who), relaxed); }
+
+/// Tells whether it was subscribed.
+inline bool unsubscribe(Watcher who) noexcept {
+  const auto bit = static_cast<std::uint32_t>(who);
+  return (ramie_watchers.fetch_and(~bit, relaxed) & bit) != 0;
+}
+
+[[gnu::cold]] void on_create(G& g) noexcept;
+[[gnu::cold]] void on_run(M& m, G& g) noexcept;
+[[gnu::cold]] void on_park(G& g) noexcept;
+[[gnu::cold]] void on_yield(G& g, Yield why) noexcept;
+[[gnu::cold]] void on_ready(G& g) noexcept;
+[[gnu::cold]] void on_exit(G& g) noexcept;
+
+[[gnu::always_inline]] inline bool watched() noexcept { return ramie_watchers.load(relaxed) != 0; }
+
+/// Before `g` is queued for the first time.
+[[gnu::always_inline]] inline void create(G& g) noexcept {
+  if (watched()) [[unlikely]]
+    on_create(g);
+}
+
+/// After `g`'s frame is taken and before its stack is touched. Also after a park that did not happen.
+[[gnu::always_inline]] inline void run(M& m, G& g) noexcept {
+  std::atomic_signal_fence(seq_cst);  // With the process-wide fence in Freezer, a full one.
+  if ((ramie_watchers.load(relaxed) | g.runnable_at_us.load(relaxed)) != 0) [[unlikely]]
+    on_run(m, g);
+}
+
+/// Before `g` commits to parking, so that this comes before the ready that ends the wait.
+[[gnu::always_inline]] inline void park(G& g) noexcept {
+  if (watched()) [[unlikely]]
+    on_park(g);
+}
+
+[[gnu::always_inline]] inline void yield(G& g, Yield why) noexcept {
+  if (watched()) [[unlikely]]
+    on_yield(g, why);
+}
+
+/// After `g` is claimed and before it is queued.
+[[gnu::always_inline]] inline void ready(G& g) noexcept {
+  if (watched()) [[unlikely]]
+    on_ready(g);
+}
+
+/// While `g` still has its name.
+[[gnu::always_inline]] inline void exit(G& g) noexcept {
+  if (watched()) [[unlikely]]
+    on_exit(g);
+}
+
+// These are rare enough to be plain calls. Like the others, they neither allocate nor make a system call.
+
+void steal(const P& thief, const P& victim, std::size_t count) noexcept;
+void handoff(const M& m, const P& p) noexcept;
+
+}  // namespace ramie::sched::events
