@@ -15,7 +15,23 @@ class Alarm {
   bool try_take() noexcept;
   void wait();
 
-  class Tick;
+  class Tick final : public Arm {
+   public:
+    explicit Tick(Alarm& alarm) noexcept : Arm(alarm.lock_, alarm.waiters_), alarm_(&alarm) {}
+
+    void enlist(Selection& selection) noexcept { selection.add(*this, waiter_); }
+    bool attempt(Wakeups& /*wakeups*/) override { return alarm_->take(); }
+    [[nodiscard]] Instant due() const noexcept override { return alarm_->due_; }
+
+    template <class Handler>
+    static decltype(auto) deliver(Handler& handler, Arm* /*winner*/) {
+      return handler();
+    }
+
+   private:
+    Alarm* alarm_;
+    Waiter waiter_;
+  };
 
  private:
   bool take() noexcept;
@@ -24,25 +40,6 @@ class Alarm {
   Instant due_ = never;
   Duration period_{};
   WaitQueue waiters_;
-};
-
-// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): it is final.
-class Alarm::Tick final : public Arm {
- public:
-  explicit Tick(Alarm& alarm) noexcept : Arm(alarm.lock_, alarm.waiters_), alarm_(&alarm) {}
-
-  void enlist(Selection& selection) noexcept { selection.add(*this, waiter_); }
-  bool attempt(Wakeups& /*wakeups*/) override { return alarm_->take(); }
-  [[nodiscard]] Instant due() const noexcept override { return alarm_->due_; }
-
-  template <class Handler>
-  static decltype(auto) deliver(Handler& handler, Arm* /*winner*/) {
-    return handler();
-  }
-
- private:
-  Alarm* alarm_;
-  Waiter waiter_;
 };
 
 }  // namespace ramie::detail
