@@ -89,6 +89,13 @@ void Ring::submit() noexcept {
 void Ring::submit_and_fetch() noexcept {
   io_uring_submit_and_get_events(&ring_);
   submit();
+  // The kernel queues an event and then raises the flag, so the flag can outlive an event that was fetched in between.
+  // It lowers the flag only when it has events to run, which would leave has_events() true for good. The second fetch
+  // covers an event whose flag is lowered here.
+  if (io_uring_cq_ready(&ring_) == 0 && has_events()) [[unlikely]] {
+    std::atomic_ref(*ring_.sq.kflags).fetch_and(~IORING_SQ_TASKRUN);
+    io_uring_submit_and_get_events(&ring_);
+  }
 }
 
 void Ring::await(Duration timeout) noexcept {
