@@ -21,16 +21,10 @@ namespace {
 using namespace sched;  // NOLINT(google-build-using-namespace)
 
 /// Counts the calling thread as one that can wake no fiber.
-class WaitingCaller {
- public:
-  WaitingCaller() noexcept {
-    scheduler().waiting_callers.fetch_add(1, seq_cst);
-    scheduler().steward.rouse();
-  }
-  WaitingCaller(const WaitingCaller&) = delete;
-  WaitingCaller& operator=(const WaitingCaller&) = delete;
-  ~WaitingCaller() { scheduler().waiting_callers.fetch_sub(1, seq_cst); }
-};
+void count_caller_as_waiting() noexcept {
+  scheduler().waiting_callers.fetch_add(1, seq_cst);
+  scheduler().steward.rouse();
+}
 
 class Instance {
  public:
@@ -75,7 +69,7 @@ class Instance {
       alert(g);
       goready(g);
     });
-    const WaitingCaller caller;
+    count_caller_as_waiting();
     while (sched_.live_fibers() != 0) sched_.fiber_ended.wait();
   }
 
@@ -115,7 +109,10 @@ void runtime::run_and_wait(FunctionRef<void()> body) {
 
   // In a scope of its own, so that its end is told only once its fiber-locals are gone.
   struct Completion final : CancelScope {
-    void fiber_ended() noexcept override { signal->raise(); }
+    void fiber_ended() noexcept override {
+      scheduler().waiting_callers.fetch_sub(1, seq_cst);  // Not left to the caller, which may be slow to wake.
+      signal->raise();
+    }
     Signal* signal = nullptr;
   };
   Signal ended;
@@ -123,7 +120,7 @@ void runtime::run_and_wait(FunctionRef<void()> body) {
   scope->signal = &ended;
   const fiber_options settings{.name = "main"};
   launch(&settings, scope.get(), body);
-  const WaitingCaller caller;
+  count_caller_as_waiting();
   ended.wait_uninterrupted(WaitReason::task);
 }
 

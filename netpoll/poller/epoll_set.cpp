@@ -46,7 +46,8 @@ bool EpollSet::has_events() const noexcept {
 std::span<const epoll_event> EpollSet::await(Batch& room, Instant now, Instant until) noexcept {
   if (until <= now) return take(room);
   // An alarm that is too early is left as it is: one needless wakeup is cheaper than a system call for each sleep.
-  if (until != never && (until < alarm_time_ || alarm_time_ <= now)) {
+  // Only a fresh reading of the clock tells that it has not gone off already, and been taken by a poll.
+  if (until != never && (until < alarm_time_ || alarm_time_ <= Clock::now())) {
     const itimerspec alarm{.it_interval = {}, .it_value = os::to_timespec(until.time_since_epoch())};
     timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &alarm, nullptr);
     alarm_time_ = until;

@@ -56,6 +56,7 @@ void NetPoller::arrive() noexcept {
   if (!std::exchange(has_been_held_, true)) return adopt_ring();
   if (ring_) {
     evacuation_ = 0;
+    has_backlog_.store(true, relaxed);  // Until they have moved, nothing else shows that sockets may be ready.
     unarmed_ = 0;
     use_ring(nullptr);
     ring_allowed_at_ = {};

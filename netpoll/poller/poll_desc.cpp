@@ -122,7 +122,7 @@ void PollDesc::close(Ending ending) noexcept {
 
   // A poll in a ring holds the socket open, as does another fiber's Use. Then the connection is ended by hand, which
   // also gives each such poll a last event, on which its ring removes it.
-  const bool is_ours_alone = kind_ <= DescKind::listener && !exposed_.load(relaxed);
+  const bool is_ours_alone = kind_ <= DescKind::listener && !is_exposed();
   const bool may_be_in_ring = NetPoller::forget(*this, is_ours_alone ? Sharing::none : Sharing::possible);
   if (ending == Ending::reset || (is_ours_alone && (may_be_in_ring || life >= 2 * one_use))) cut_off(ending);
   notify(POLLHUP, goready);

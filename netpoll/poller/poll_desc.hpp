@@ -94,6 +94,7 @@ class PollDesc {
   [[nodiscard]] int fd() const noexcept { return fd_; }
   /// For the user, who may duplicate it. From then on, close() does not shut the connection down.
   [[nodiscard]] int expose() noexcept;
+  [[nodiscard]] bool is_exposed() const noexcept { return exposed_.load(relaxed); }
 
   void close(Ending ending = Ending::orderly) noexcept;
   /// The owner's last call.

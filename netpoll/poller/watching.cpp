@@ -21,7 +21,8 @@ Events interest_of(const PollDesc& desc) noexcept {
 }  // namespace
 
 NetPoller::Place NetPoller::place_for(const PollDesc& desc) const noexcept {
-  return ring_ && desc.kind() <= DescKind::stream ? Place::ring : Place::epoll;
+  // A poll left behind in a ring holds the socket open, and close() may not shut an exposed one down.
+  return ring_ && desc.kind() <= DescKind::stream && !desc.is_exposed() ? Place::ring : Place::epoll;
 }
 
 /// Under the lock.

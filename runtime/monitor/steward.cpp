@@ -84,6 +84,7 @@ void Steward::make_round(Runtime runtime) {
 
   const Instant start = Clock::now();
   if (runtime == Runtime::busy && start < next_slow_round_) return;
+  drain_idle_caches();  // A P with little to do would keep its deepest stacks for ever.
   while (trim_g_chunk() && !is_done()) see_to_urgent_needs();
   trim_parked_stacks();
   sched_.ps.follow_machine();

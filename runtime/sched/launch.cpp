@@ -78,6 +78,12 @@ G* allocate_on(P& p) noexcept {
   give_back_gs(surplus);
 }
 
+[[gnu::noinline]] void spill_stacks(P& p) noexcept {
+  StackList surplus;
+  p.own.caches.stacks.spill_to(surplus, p.own.caches.stacks.capacity / 4);
+  scheduler().stacks.give_back(surplus);
+}
+
 [[gnu::always_inline]] inline void free_g(P* p, G& g) noexcept {
   g.kind.store(GKind::free, relaxed);
   g.stack.store(nullptr, relaxed);
@@ -203,8 +209,12 @@ void stack_main(M* m) noexcept {
       dispatch(*m, *p, *next);
       continue;
     }
-    // Nobody else can reach this P's cache until the switch is over.
-    if (!p || !is_standard || !p->own.caches.stacks.try_push(stack)) m->vacated = &stack;
+    if (!p || !is_standard) [[unlikely]] {
+      m->vacated = &stack;  // There is no `next`, so g0 comes first and frees it.
+    } else {
+      // Nobody else can reach this P's cache until the switch is over.
+      while (!p->own.caches.stacks.try_push(stack)) spill_stacks(*p);
+    }
     m = &leave_stack(*m, p, next, stack, stack.idle_frame);
   }
 }

@@ -51,11 +51,10 @@ void return_from_eviction(M& m) noexcept {
   former.poller->depart();
 }
 
-void free_stack(P* p, Stack& stack) noexcept {
-  StackList surplus;
-  if (p && stack.size == scheduler().stacks.default_size()) p->own.caches.stacks.spill_to(surplus, stack_batch);
-  surplus.push_back(stack);
-  scheduler().stacks.give_back(surplus);
+void free_stack(Stack& stack) noexcept {
+  StackList one;
+  one.push_back(stack);
+  scheduler().stacks.give_back(one);
 }
 
 Stack* find_stack(P& p, const G& g) noexcept {
@@ -128,7 +127,7 @@ void run_fibers(M& m, P& p, G* g) noexcept {
     execute(m, p, *g);
 
     P* kept = enter_runtime(m);
-    if (Stack* vacated = std::exchange(m.vacated, nullptr)) free_stack(kept, *vacated);
+    if (Stack* vacated = std::exchange(m.vacated, nullptr)) free_stack(*vacated);
     if (!kept) return return_from_eviction(m);
     if (m.guarded) [[unlikely]] {
       // The thread waits with its fiber. Whoever picks that next brings a P.

@@ -47,6 +47,12 @@ void take_in_waiting(P& p, Scheduler& sched, std::size_t from_nursery) noexcept 
   p.own.intake_has_run_at = p.dispatches.get() + p.ring.size();
 }
 
+/// As many as there are stacks at hand. A special G has no place in a ring, and is left to the steward.
+void take_in_starved(P& p, SharedQueue& starved) noexcept {
+  GList gs = starved.take_oldest(p.own.caches.stacks.size());
+  while (G* g = gs.pop_front()) g->special ? starved.push(*g) : p.push(*g);
+}
+
 }  // namespace
 
 void fire_timers(P& p, Instant now) noexcept {
@@ -71,7 +77,7 @@ void take_turn(M& m, P& p) noexcept {
   take_in_waiting(p, sched, poll_is_due && !p.nursery.empty() ? 1 : 0);
   if (ran_dry) p.push(p.nursery.take_newest(half_ring));
   if (!sched.starved.empty()) [[unlikely]]
-    p.push(sched.starved.take_oldest(p.own.caches.stacks.size()));
+    take_in_starved(p, sched.starved);
   if (p.timers.next() <= m.now) fire_timers(p, m.now);
 
   if (poll_is_due || (p.ring.empty() && p.mailbox.empty())) {

@@ -1,4 +1,4 @@
-// The run queue and the timer wheel on their own.
+// The run queue, the timer wheel and the epoll set on their own.
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "netpoll/poller/epoll_set.hpp"
 #include "runtime/sched/run_queue.hpp"
 #include "runtime/time/timer_wheel.hpp"
 
@@ -78,6 +79,15 @@ TEST_CASE("the wheel fires what a sorted set would, never early and within a tic
       if (!model.empty()) REQUIRE(model.begin()->first + tick > now);
     }
   }
+}
+
+TEST_CASE("an epoll set wakes on time although its alarm went off after the caller read the clock") {
+  using namespace std::chrono_literals;
+  netpoll::EpollSet set;
+  netpoll::EpollSet::Batch room;
+  const Instant start = detail::Clock::now();
+  CHECK(set.await(room, start, start + 1ms).size() == 1);
+  CHECK(set.await(room, start, start + 2ms).size() == 1);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 
+#include "runtime/sched/scheduler.hpp"
 #include "tests/runtime/helpers.hpp"
 
 namespace ramie::test {
@@ -141,6 +142,22 @@ TEST_CASE("deep stacks give their memory back, whether their fibers end or wait"
     CHECK(eventually([&] { return deep == fibers && resident_kib() < before + fibers * 40; }));
     gate.close();
     group.wait();
+  });
+}
+
+TEST_CASE("no stack is lost when more fibers end in a row than a P keeps stacks") {
+  run({.processors = 1}, [] {
+    constexpr std::size_t fibers = 500;
+    for (int round = 0; round < 4; ++round) {
+      const channel<int> gate;
+      std::atomic<std::size_t> parked = 0;
+      task_group group;
+      for (std::size_t i = 0; i < fibers; ++i) group.go([&] { ++parked, gate.recv(); });
+      while (parked < fibers) yield();
+      gate.close();
+      group.wait();
+    }
+    CHECK(sched::scheduler().stacks.resident() < fibers + 100);
   });
 }
 

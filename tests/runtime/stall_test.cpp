@@ -155,5 +155,38 @@ TEST_CASE("runaways are paused in turn, and their system calls are never interru
   });
 }
 
+TEST_CASE("a peer sees the close of a socket whose descriptor is known, although its first thread is stuck") {
+  on_every_poller(1, [] {
+    auto [client, server] = connected_pair();
+    CHECK(server.native_handle() >= 0);
+    CHECK_FALSE(try_with_timeout(1ms, [&peer = server] { return peer.read_borrowed(); }));
+    std::atomic<bool> stop = false;
+    const auto stuck = spawn([&] { block_until(stop); });
+    sleep_for(1ms);
+    server.close();
+    CHECK(try_with_timeout(5s, [&peer = client] { return peer.read_borrowed(); }));
+    stop = true;
+  });
+}
+
+TEST_CASE("sockets are served when a guarded fiber takes their P and keeps it") {
+  on_every_poller(1, [] {
+    auto [client, server] = connected_pair();
+    std::atomic<bool> stop = false;
+    const channel<int> begin;
+    const auto guarded = spawn([&, &peer = client] {
+      const thread_guard guard;
+      begin.recv();
+      peer.write("x");
+      compute_until(stop);
+    });
+    // Long enough for the P's new thread to take up a ring.
+    for (int i = 0; i < 15; ++i) sleep_for(10ms);
+    const auto starter = spawn([&] { sleep_for(1ms), begin.send(0); });
+    CHECK(server.read_borrowed().text() == "x");
+    stop = true;
+  });
+}
+
 }  // namespace
 }  // namespace ramie::test
