@@ -39,7 +39,7 @@ fiber_args = ['-fstack-clash-protection']
 ramie_lib = library('ramie', ramie_sources,
   cpp_args: fiber_args,
   include_directories: [ramie_private_includes, ramie_public_includes],
-  dependencies: [threads_dep, fmt_dep, liburing_dep],
+  dependencies: [threads_dep, fmt_dep, liburing_dep, symbols_deps],
   version: meson.project_version(),
 )
 

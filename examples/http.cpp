@@ -1,4 +1,5 @@
 // A web server: three fixed routes and, if asked, a directory of files and TLS.
+#include <functional>
 #include <ramie/http.hpp>
 #include <ramie/ramie.hpp>
 #include <string>
@@ -22,6 +23,7 @@ struct settings {
   std::string root;
   std::string certificate;
   std::string key;
+  std::string debug_address;
 };
 
 http::router make_routes(const std::string& root) {
@@ -39,9 +41,19 @@ net::tcp_listener listen(const std::string& address) {
   return listener;
 }
 
+/// On a listener of their own, since they tell much about the program.
+void serve_debug_routes(net::tcp_listener listener) {
+  http::router routes;
+  http::add_debug_routes(routes);
+  http::serve(std::move(listener), routes);
+}
+
 void serve(const settings& chosen) {
   if (chosen.certificate.empty() != chosen.key.empty()) throw example::usage_error("--cert and --key go together");
   const http::router routes = make_routes(chosen.root);
+  if (!chosen.debug_address.empty()) {
+    ramie::go({.name = "debug"}, std::bind_front(serve_debug_routes, net::listen(chosen.debug_address)));
+  }
   const http::options options{.stop = example::stop_on_signal()};
   if (chosen.key.empty()) return http::serve(listen(chosen.address), routes, options);
 #if WITH_TLS
@@ -64,6 +76,7 @@ int main(int argc, char** argv) {
           example::text("root", "DIR", "also serve the files below it", chosen.root),
           example::text("cert", "FILE", "speak HTTPS with this PEM certificate chain", chosen.certificate),
           example::text("key", "FILE", "its private key", chosen.key),
+          example::text("debug-listen", "HOST:PORT", "serve /metrics and /debug/ there", chosen.debug_address),
       },
       [&] { ramie::run([&] { serve(chosen); }); });
 }

@@ -22,3 +22,13 @@ if ramie_http_dep.found()
   }
   http_examples = [examples['http']]
 endif
+
+# Each has a fault on purpose; docs/diagnosing.md finds them. -g1 gives their stacks files and lines.
+foreach name : ['backlog', 'leak', 'hidden_block']
+  examples += {
+    name: executable('ramie-' + name.replace('_', '-'), 'faults' / name + '.cpp',
+      cpp_args: get_option('debug') ? [] : ['-g1'],
+      dependencies: ramie_dep,
+    ),
+  }
+endforeach

@@ -4,6 +4,7 @@
 #include <ramie/detail/launch.hpp>
 #include <ramie/run.hpp>
 
+#include "runtime/inspect/inspector.hpp"
 #include "runtime/monitor/overflow.hpp"
 #include "runtime/monitor/steward.hpp"
 #include "runtime/monitor/sysmon.hpp"
@@ -39,11 +40,13 @@ class Instance {
     std::error_code error = sched_.ms.staff();
     if (!error) error = os::start_thread("ramie-sysmon", os::Signals::blocked, [this] { sysmon_.run(); });
     if (!error) error = os::start_thread("ramie-steward", os::Signals::blocked, [this] { steward_.run(); });
+    if (!error) error = inspector_.start();
     if (error) throw std::system_error(error, "ramie: cannot start a thread; see RLIMIT_NPROC and pids.max");
     Visit::open_door();
   }
 
   ~Instance() {
+    inspector_.wind_down();
     stop();
     Visit::close_door();  // A thread that readied the last fiber may not have left yet.
     sched_.finished.store(true, release);
@@ -51,6 +54,7 @@ class Instance {
     sched_.ms.close();
     sched_.sysmon.bell.ring();
     sched_.steward.bell.ring();
+    inspector_.close();
     close_blocking_pool();
     os::await_threads(&abandoned_threads);
     for (P* p : sched_.ps.all()) p->own.caches.drain(sched_.stacks);
@@ -74,6 +78,7 @@ class Instance {
   }
 
   Scheduler sched_;
+  inspect::Inspector inspector_{sched_};
   OverflowReporter overflow_reporter_;
   Sysmon sysmon_{sched_};
   Steward steward_{sched_};

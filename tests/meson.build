@@ -13,6 +13,7 @@ if not meson.is_cross_build()
   subdir('consumer')
 endif
 subdir('runtime')
+subdir('inspect')
 if ramie_http_dep.found()
   subdir('http')
   subdir('fuzz')

@@ -88,7 +88,9 @@ void on_exit(G& g) noexcept {
   const std::uint64_t fiber = id_of(&g);
   STAP_PROBE1(ramie, exit, fiber);
   if (!wants(Watcher::trace)) return;
-  if (const GExtras* extras = g.extras.load(relaxed)) inspect::record_name(fiber, extras->name);
+  if (const GExtras* extras = g.extras.load(relaxed)) {
+    inspect::split_name(fiber, extras->name, [](const Event& piece) { inspect::record(piece); });
+  }
   inspect::record({.fiber = fiber, .kind = Event::Kind::exit});
 }
 

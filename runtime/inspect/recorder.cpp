@@ -51,6 +51,20 @@ static_assert(least_trace_memory / sizeof(Page) >= 2 * lanes.size(), "turn_page(
 constinit Atomic<Tape*> current_tape{nullptr};
 constinit thread_local std::size_t own_lane = 0;
 
+std::unique_ptr<Tape> eject_tape() noexcept {
+  events::unsubscribe(events::Watcher::trace);
+  Instant overwritten_until{};
+  for (Lane& lane : lanes) {
+    const SpinGuard guard(lane.lock);
+    lane.tape = nullptr;
+    lane.page = nullptr;
+    overwritten_until = std::max(overwritten_until, std::exchange(lane.overwritten_until, {}));
+  }
+  std::unique_ptr<Tape> tape(current_tape.exchange(nullptr, acq_rel));  // Pairs with start_recording().
+  tape->start = std::max(tape->start, overwritten_until);
+  return tape;
+}
+
 }  // namespace
 
 bool start_recording(std::size_t memory) {
@@ -65,18 +79,11 @@ bool start_recording(std::size_t memory) {
   return true;
 }
 
-Recording stop_recording() {
-  events::unsubscribe(events::Watcher::trace);
-  Instant overwritten_until{};
-  for (Lane& lane : lanes) {
-    const SpinGuard guard(lane.lock);
-    lane.tape = nullptr;
-    lane.page = nullptr;
-    overwritten_until = std::max(overwritten_until, std::exchange(lane.overwritten_until, {}));
-  }
-  const std::unique_ptr<Tape> tape(current_tape.exchange(nullptr, acq_rel));  // Pairs with start_recording().
+void discard_recording() noexcept { eject_tape(); }
 
-  Recording result{.events = {}, .start = std::max(tape->start, overwritten_until), .end = Clock::now()};
+Recording stop_recording() {
+  const std::unique_ptr<Tape> tape = eject_tape();
+  Recording result{.events = {}, .start = tape->start, .end = Clock::now()};
   const std::size_t oldest = tape->next.load(relaxed);
   for (std::size_t i = 0; i < tape->pages.size(); ++i) {
     const Page& page = tape->pages[(oldest + i) % tape->pages.size()];
@@ -102,11 +109,11 @@ void record(const Event& event) noexcept {
   lane.lock.unlock();
 }
 
-void record_name(std::uint64_t fiber, std::string_view name) noexcept {
+void split_name(std::uint64_t fiber, std::string_view name, FunctionRef<void(const Event&)> take) {
   for (std::uint32_t offset = 0; offset < std::min(name.size(), longest_traced_name); offset += sizeof(Event::other)) {
     Event piece{.fiber = fiber, .number = offset, .kind = Event::Kind::name};
     std::memcpy(&piece.other, &name[offset], std::min(name.size() - offset, sizeof piece.other));
-    record(piece);
+    take(piece);
   }
 }
 

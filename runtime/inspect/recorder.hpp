@@ -45,9 +45,12 @@ inline constexpr std::size_t longest_traced_name = 64;
 /// Fails if a recording is under way.
 [[nodiscard]] bool start_recording(std::size_t memory);
 Recording stop_recording();
+void discard_recording() noexcept;
 
 /// From any thread, sysmon too. It fills in the time.
 void record(const Event& event) noexcept;
-void record_name(std::uint64_t fiber, std::string_view name) noexcept;
+
+/// Calls `take` with the events that spell a fiber's name.
+void split_name(std::uint64_t fiber, std::string_view name, detail::FunctionRef<void(const Event&)> take);
 
 }  // namespace ramie::inspect

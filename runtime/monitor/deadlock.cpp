@@ -5,14 +5,14 @@
 #include <cstdlib>
 #include <ramie/detail/report.hpp>
 
+#include "runtime/inspect/dump.hpp"
+#include "runtime/inspect/requests.hpp"
 #include "runtime/os/process.hpp"
 #include "runtime/os/threads.hpp"
 #include "runtime/sched/g_pool.hpp"
 
 namespace ramie::sched {
 namespace {
-
-constexpr std::size_t most_listed = 100;
 
 bool only_a_fiber_can_wake(const G& g) noexcept {
   return g.park_state.load(acquire) == ParkState::parked && g.wait_reason.load(relaxed) < WaitReason::sleep &&
@@ -41,13 +41,8 @@ void check_for_deadlock(const Scheduler& sched) {
   if (!certain || stuck == 0 || stuck != sched.live_fibers()) return;
   if (!sched.all_idle() || sched.dispatches() != dispatches) return;
 
-  std::string report = fmt::format("ramie: deadlock: all {} fibers are waiting, and nothing can wake them\n", stuck);
-  std::size_t listed = 0;
-  for_each_fiber([&](const G& g) {
-    if (++listed <= most_listed) report += fmt::format("{} [{}]\n", g.label(), to_string(g.wait_reason.load(relaxed)));
-  });
-  if (listed > most_listed) report += fmt::format("and {} more\n", listed - most_listed);
-  write_to_stderr(report);
+  write_to_stderr(fmt::format("ramie: deadlock: all {} fibers are waiting, and nothing can wake them\n", stuck));
+  inspect::log_failure([] { write_to_stderr(inspect::describe_fibers()); });
   std::abort();
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <ramie/detail/report.hpp>
 
+#include "runtime/inspect/requests.hpp"
 #include "runtime/sched/g.hpp"
 
 namespace ramie::sched {
@@ -36,6 +37,7 @@ void on_fault(int signal, siginfo_t* info, void* context) {
     return SignalHook::pass_on(signal, info, context);
   }
   report(*g, *stack);
+  inspect::print_interrupted_stack(*g);
   // The fault happens again on return, and leaves a core file that shows it.
   static_cast<void>(std::signal(signal, SIG_DFL));
 }

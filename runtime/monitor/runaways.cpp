@@ -97,19 +97,8 @@ void Runaways::relent() noexcept {
 void Runaways::hold_back(Runaway& runaway) noexcept {
   if (!signals_reach_loops || runaway.timer) return;
   M& m = *runaway.m;
-  sigevent event{};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = pause_signal;
-  event.sigev_value.sival_int = timer_tag;
-  event._sigev_un._tid = m.thread.load(relaxed);  // Older C libraries lack sigev_notify_thread_id.
-  timer_t timer{};
-  if (timer_create(m.cpu_clock.load(relaxed), &event, &timer) != 0) return;
-  runaway.timer = timer;
-  m.held_back.store(true, seq_cst);
-  // Long enough not to have expired already, in which case this call would send the signal itself.
-  const timespec interval = os::to_timespec(std::chrono::microseconds(500));
-  const itimerspec schedule{.it_interval = interval, .it_value = interval};
-  timer_settime(timer, 0, &schedule, nullptr);
+  runaway.timer = os::start_cpu_timer(m.thread.load(relaxed), pause_signal, timer_tag, std::chrono::microseconds(500));
+  if (runaway.timer) m.held_back.store(true, seq_cst);
 }
 
 void Runaways::let_go(Runaway& runaway) noexcept {

@@ -21,15 +21,19 @@ SignalHook::SignalHook(int signal, Handler handler) noexcept : signal_(signal), 
   Action action{};
   action.sa_sigaction = handler;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  sigaction(signal, nullptr, &earlier(signal));
+  earlier(signal) = present(signal);
   sigaction(signal, &action, nullptr);
 }
 
 SignalHook::~SignalHook() {
   // A handler that the program has installed since then stays.
-  Action present{};
-  sigaction(signal_, nullptr, &present);
-  if (present.sa_sigaction == handler_) sigaction(signal_, &earlier(signal_), nullptr);
+  if (present(signal_).sa_sigaction == handler_) sigaction(signal_, &earlier(signal_), nullptr);
+}
+
+Action SignalHook::present(int signal) noexcept {
+  Action action{};
+  sigaction(signal, nullptr, &action);
+  return action;
 }
 
 void SignalHook::pass_on(int signal, siginfo_t* info, void* context) noexcept {

@@ -14,6 +14,9 @@ class SignalHook {
   SignalHook& operator=(const SignalHook&) = delete;
   ~SignalHook();
 
+  /// What is done about `signal` now.
+  static struct sigaction present(int signal) noexcept;
+
   /// For a handler that finds the signal is not ours: does what would have happened without it.
   static void pass_on(int signal, siginfo_t* info, void* context) noexcept;
 

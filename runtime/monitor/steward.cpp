@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ramie/detail/report.hpp>
 
+#include "runtime/inspect/requests.hpp"
 #include "runtime/monitor/deadlock.hpp"
 #include "runtime/sched/g_pool.hpp"
 #include "runtime/sched/launch.hpp"
@@ -51,6 +52,7 @@ void Steward::pause_until(Instant time) noexcept {
 
 /// Also called between the steps of each long chore.
 void Steward::see_to_urgent_needs() noexcept {
+  inspect::serve_requests();
   if (!sched_.starved.empty()) feed_starved();
   if (!sched_.ms.has_orphans()) return;
   if (sched_.ms.staff() && !std::exchange(told_of_threads_, true)) {

@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <ctime>
 #include <string_view>
 #include <thread>
 
+#include "runtime/os/bell.hpp"
 #include "runtime/os/unique_fd.hpp"
 
 namespace ramie::os {
@@ -32,6 +34,15 @@ std::string read_text(const std::filesystem::path& path) {
   return text;
 }
 
+std::error_code write_all(int fd, std::string_view text) noexcept {
+  while (!text.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));
+    if (written <= 0) return last_error();
+    text.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return {};
+}
+
 void enable_process_wide_fence() noexcept { syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0); }
 
 void process_wide_fence() noexcept {
@@ -46,6 +57,21 @@ detail::Duration cpu_time(clockid_t clock) noexcept {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+std::optional<timer_t> start_cpu_timer(pid_t thread, int signal, int tag, detail::Duration interval) noexcept {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event.sigev_value.sival_int = tag;
+  event._sigev_un._tid = thread;  // Older C libraries lack sigev_notify_thread_id.
+  // The kernel's name for a thread's CPU clock. pthread_getcpuclockid does the same, but wants a pthread_t.
+  const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6);
+  timer_t timer{};
+  if (timer_create(clock, &event, &timer) != 0) return std::nullopt;
+  const itimerspec schedule{.it_interval = to_timespec(interval), .it_value = to_timespec(interval)};
+  timer_settime(timer, 0, &schedule, nullptr);
+  return timer;
+}
+
 bool is_blocked(pid_t thread) noexcept {
   std::array<char, 64> text{};
   fmt::format_to_n(text.data(), text.size() - 1, "/proc/self/task/{}/stat", thread);
@@ -58,13 +84,20 @@ bool is_blocked(pid_t thread) noexcept {
   return rest.starts_with(" S") || rest.starts_with(" D");
 }
 
-std::optional<std::size_t> count_threads() {
+std::vector<pid_t> list_threads() {
   std::error_code error;
-  std::size_t count = 0;
+  std::vector<pid_t> threads;
   for (std::filesystem::directory_iterator task("/proc/self/task", error), end; task != end; task.increment(error)) {
-    if (!read_text(task->path() / "comm").starts_with("iou-")) ++count;
+    threads.push_back(std::stoi(task->path().filename()));
   }
-  return error ? std::nullopt : std::optional(count);
+  return error ? std::vector<pid_t>() : threads;
+}
+
+std::optional<std::size_t> count_threads() {
+  std::vector<pid_t> threads = list_threads();
+  std::erase_if(threads,
+                [](pid_t id) { return read_text(fmt::format("/proc/self/task/{}/comm", id)).starts_with("iou-"); });
+  return threads.empty() ? std::nullopt : std::optional(threads.size());
 }
 
 }  // namespace ramie::os

@@ -7,16 +7,15 @@
 #include <ramie/detail/report.hpp>
 #include <typeinfo>
 
+#include "runtime/os/process.hpp"
+
 namespace ramie::detail {
-namespace {
 
-std::string type_name(const std::type_info& type) {
-  const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
+std::string demangle(const char* symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr),
                                                          &std::free);
-  return name ? name.get() : type.name();
+  return name ? name.get() : symbol;
 }
-
-}  // namespace
 
 std::string printable(std::string_view text) {
   std::string result;
@@ -31,13 +30,7 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-void write_to_stderr(std::string_view text) noexcept {
-  while (!text.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(STDERR_FILENO, text.data(), text.size()));
-    if (written <= 0) return;
-    text.remove_prefix(static_cast<std::size_t>(written));
-  }
-}
+void write_to_stderr(std::string_view text) noexcept { static_cast<void>(os::write_all(STDERR_FILENO, text)); }
 
 void log(std::string_view message) noexcept {
   try {
@@ -56,9 +49,9 @@ std::string describe(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const std::exception& exception) {
-    return fmt::format("{}: {}", type_name(typeid(exception)), exception.what());
+    return fmt::format("{}: {}", demangle(typeid(exception).name()), exception.what());
   } catch (...) {
-    return type_name(*abi::__cxa_current_exception_type());
+    return demangle(abi::__cxa_current_exception_type()->name());
   }
 }
 

@@ -35,11 +35,11 @@ std::string G::name() const {
   return more ? more->name : std::string();
 }
 
-std::string G::label() const {
-  const std::string text = name();
-  const std::uint64_t number = id.load(relaxed);
-  return text.empty() ? fmt::format("fiber {}", number) : fmt::format("fiber {} \"{}\"", number, printable(text));
+std::string label(std::uint64_t id, std::string_view name) {
+  return name.empty() ? fmt::format("fiber {}", id) : fmt::format("fiber {} \"{}\"", id, printable(name));
 }
+
+std::string G::label() const { return sched::label(id.load(relaxed), name()); }
 
 GExtras& G::make_extras() {
   if (!extras.load(relaxed)) extras.store(new GExtras, release);

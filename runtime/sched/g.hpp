@@ -124,6 +124,8 @@ inline std::uint32_t to_ms(Instant time) noexcept {
   return static_cast<std::uint32_t>(std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count());
 }
 
+/// As G::label().
+std::string label(std::uint64_t id, std::string_view name);
 std::string_view to_string(WaitReason reason) noexcept;
 std::string_view to_string(GState state) noexcept;
 

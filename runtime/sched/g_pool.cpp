@@ -107,4 +107,8 @@ void for_each_fiber(FunctionRef<void(G&)> visit) {
   }
 }
 
+GPoolLayout g_pool_layout() noexcept {
+  return {reinterpret_cast<std::uintptr_t>(&newest), offsetof(Chunk, older), offsetof(Chunk, touched), sizeof(Chunk)};
+}
+
 }  // namespace ramie::sched

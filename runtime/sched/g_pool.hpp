@@ -20,4 +20,13 @@ bool trim_g_chunk() noexcept;
 /// no lock and stops nobody.
 void for_each_fiber(FunctionRef<void(G&)> visit);
 
+/// What a debugger needs to do the same: the address of the list's head, and offsets within a chunk.
+struct GPoolLayout {
+  std::uintptr_t newest_chunk;
+  std::size_t older;
+  std::size_t touched;
+  std::size_t gs;
+};
+GPoolLayout g_pool_layout() noexcept;
+
 }  // namespace ramie::sched

@@ -38,6 +38,7 @@ MThread::MThread(M& m) noexcept : m_(m) {
   sigset_t needed;
   sigemptyset(&needed);
   sigaddset(&needed, SIGSEGV);
+  sigaddset(&needed, SIGPROF);
   sigaddset(&needed, pause_signal);
   pthread_sigmask(SIG_UNBLOCK, &needed, nullptr);
   static_cast<void>(apply_thread_policy(scheduler().settings));  // It was tried when the runtime started.

@@ -15,12 +15,12 @@ namespace ramie {
 /// deadline. An exception that escapes goes to options::on_unhandled. Works from ordinary threads too. Throws
 /// std::system_error, naming the limit, when stacks or memory have run out.
 template <class F>
-void go(F&& f) {
+[[gnu::always_inline]] inline void go(F&& f) {
   detail::launch_detached(nullptr, std::forward<F>(f));
 }
 
 template <class F>
-void go(const fiber_options& settings, F&& f) {
+[[gnu::always_inline]] inline void go(const fiber_options& settings, F&& f) {
   detail::launch_detached(&settings, std::forward<F>(f));
 }
 

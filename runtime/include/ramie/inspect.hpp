@@ -1,6 +1,7 @@
-// Seeing inside a running program. Every call works from a fiber or an ordinary thread, stops no other fiber, and
-// throws std::system_error if no runtime is running. The slow ones park the caller, and a cancellation or deadline ends
-// them like any wait. Stacks show files and lines where the program was built with -g or -g1.
+// Seeing inside a running program. Every call works from a fiber or an ordinary thread and stops no other fiber.
+// All but a trace need a running runtime, and otherwise throw std::system_error. The slow ones park the caller, and a
+// cancellation or deadline ends them like any wait. Stacks show files and lines where the program was built with -g or
+// -g1.
 #pragma once
 
 #include <array>

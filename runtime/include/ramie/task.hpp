@@ -20,7 +20,7 @@ class [[nodiscard]] task {
 
   /// For spawn().
   template <class F>
-  task(const fiber_options* settings, F&& f) {
+  [[gnu::always_inline]] task(const fiber_options* settings, F&& f) {
     auto* state = new detail::TaskState<T>;
     try {
       detail::launch(settings, state, [state, body = std::decay_t<F>(std::forward<F>(f))]() mutable noexcept {
@@ -64,12 +64,13 @@ class [[nodiscard]] task {
 /// Starts `f` as a fiber that takes on the caller's cancellation and deadline. It may borrow whatever outlives the
 /// handle. Throws as go() does.
 template <class F>
-[[nodiscard]] task<std::invoke_result_t<std::decay_t<F>>> spawn(F&& f) {
+[[nodiscard, gnu::always_inline]] inline task<std::invoke_result_t<std::decay_t<F>>> spawn(F&& f) {
   return {nullptr, std::forward<F>(f)};
 }
 
 template <class F>
-[[nodiscard]] task<std::invoke_result_t<std::decay_t<F>>> spawn(const fiber_options& settings, F&& f) {
+[[nodiscard, gnu::always_inline]] inline task<std::invoke_result_t<std::decay_t<F>>> spawn(
+    const fiber_options& settings, F&& f) {
   return {&settings, std::forward<F>(f)};
 }
 

@@ -28,21 +28,21 @@ class task_group {
   /// Starts `f` as a child, which takes on the caller's cancellation and deadline. With a limit this waits for a place,
   /// and can be interrupted. Otherwise it throws only as ramie::go() does.
   template <class F>
-  void go(F&& f) {
+  [[gnu::always_inline]] void go(F&& f) {
     start(nullptr, admit(), std::forward<F>(f));
   }
   template <class F>
-  void go(const fiber_options& settings, F&& f) {
+  [[gnu::always_inline]] void go(const fiber_options& settings, F&& f) {
     start(&settings, admit(), std::forward<F>(f));
   }
 
   /// Does not wait: at the limit it returns false and leaves `f` untouched.
   template <class F>
-  [[nodiscard]] bool try_go(F&& f) {
+  [[nodiscard, gnu::always_inline]] bool try_go(F&& f) {
     return start(nullptr, try_admit(), std::forward<F>(f));
   }
   template <class F>
-  [[nodiscard]] bool try_go(const fiber_options& settings, F&& f) {
+  [[nodiscard, gnu::always_inline]] bool try_go(const fiber_options& settings, F&& f) {
     return start(&settings, try_admit(), std::forward<F>(f));
   }
 
@@ -80,7 +80,7 @@ class task_group {
   static constexpr std::size_t unlimited = SIZE_MAX;
 
   template <class F>
-  bool start(const fiber_options* settings, Branch* branch, F&& f) {
+  [[gnu::always_inline]] bool start(const fiber_options* settings, Branch* branch, F&& f) {
     if (branch == nullptr) return false;
     try {
       detail::launch(settings, branch, [this, body = std::decay_t<F>(std::forward<F>(f))]() mutable noexcept {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <ramie/http/cookie.hpp>
+#include <ramie/http/debug.hpp>
 #include <ramie/http/events.hpp>
 #include <ramie/http/files.hpp>
 #include <ramie/http/form.hpp>

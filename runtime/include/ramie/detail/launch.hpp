@@ -53,8 +53,10 @@ class Closure {
 
 /// Starts `body`, which must not throw, as a fiber in `scope`, or detached if that is null. A body that returns
 /// Step::rest is called again. If this throws, no fiber was started.
+///
+/// It and its callers are always inlined, so that new_fiber's return address is the user's line, which dumps show.
 template <class F>
-void launch(const fiber_options* settings, CancelScope* scope, F&& body) {
+[[gnu::always_inline]] inline void launch(const fiber_options* settings, CancelScope* scope, F&& body) {
   Fiber& fiber = new_fiber(settings, scope);
   try {
     Closure<std::decay_t<F>>::store(fiber, std::forward<F>(body));
@@ -69,7 +71,7 @@ void launch(const fiber_options* settings, CancelScope* scope, F&& body) {
 void report_unhandled() noexcept;
 
 template <class F>
-void launch_detached(const fiber_options* settings, F&& f) {
+[[gnu::always_inline]] inline void launch_detached(const fiber_options* settings, F&& f) {
   launch(settings, nullptr, [body = std::decay_t<F>(std::forward<F>(f))]() mutable noexcept {
     try {
       static_cast<void>(std::move(body)());

@@ -14,6 +14,8 @@ void write_to_stderr(std::string_view text) noexcept;
 void log(std::string_view message) noexcept;
 /// log(), then abort: for misuse that is found where nothing may throw.
 [[noreturn]] void fatal(std::string_view message) noexcept;
+/// The C++ name for a linker's symbol or a type_info's name; anything else as it is.
+std::string demangle(const char* symbol);
 /// The exception's type and what().
 std::string describe(const std::exception_ptr& error);
 

@@ -1,0 +1,40 @@
+// Stacks as lists of addresses. Nothing here allocates except of_blocked_thread().
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "runtime/sched/m.hpp"
+
+namespace ramie::inspect {
+
+/// An address inside an instruction: for a caller, inside its call.
+using Address = std::uintptr_t;
+
+class Backtrace {
+ public:
+  static constexpr std::size_t capacity = 64;
+
+  /// `frame` has to stay suspended meanwhile.
+  static Backtrace of_suspended(const arch::Frame& frame) noexcept;
+  /// For a signal handler: the code that it interrupted.
+  static Backtrace of_interrupted() noexcept;
+  /// For an M whose fiber sleeps in the kernel, and is not disturbed by this. Nothing if it does not.
+  static std::optional<Backtrace> of_blocked_thread(const sched::M& m);
+
+  /// The innermost first.
+  [[nodiscard]] std::span<const Address> addresses() const noexcept { return {addresses_.data(), size_}; }
+  [[nodiscard]] bool full() const noexcept { return size_ == capacity; }
+  void push_back(Address address) noexcept { addresses_[size_++] = address; }
+
+ private:
+  std::array<Address, capacity> addresses_{};
+  std::size_t size_ = 0;
+};
+
+}  // namespace ramie::inspect

@@ -1,0 +1,115 @@
+#include "runtime/inspect/dump.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <ramie/detail/report.hpp>
+#include <tuple>
+
+namespace ramie::inspect {
+namespace {
+
+using detail::printable;
+using std::chrono::milliseconds;
+
+constexpr std::size_t longest_function = 160;
+constexpr std::size_t most_labels = 5;
+
+struct Group {
+  Sighting first;
+  std::size_t count = 0;
+  std::map<std::uint64_t, std::string> oldest;  // Ids and names.
+  milliseconds shortest_wait = milliseconds::max();
+  milliseconds longest_wait{};
+
+  void add(const Sighting& fiber) {
+    if (count++ == 0) first = fiber;
+    if (oldest.size() < most_labels || fiber.id < oldest.rbegin()->first) oldest.emplace(fiber.id, fiber.name);
+    if (oldest.size() > most_labels) oldest.erase(std::prev(oldest.end()));
+    shortest_wait = std::min(shortest_wait, fiber.waited);
+    longest_wait = std::max(longest_wait, fiber.waited);
+  }
+
+  [[nodiscard]] std::string status() const {
+    if (first.reason == detail::WaitReason::none) return std::string(first.status());
+    const std::string shortest = describe_duration(shortest_wait);
+    const std::string longest = describe_duration(longest_wait);
+    return fmt::format("{}, waiting {}", first.status(), shortest == longest ? longest : shortest + " to " + longest);
+  }
+
+  [[nodiscard]] std::string heading() const {
+    if (count == 1) return fmt::format("{} [{}]:\n", sched::label(first.id, first.name), status());
+    std::string text = fmt::format("{} fibers [{}]:", count, status());
+    for (const auto& [id, name] : oldest) text += fmt::format(" {},", sched::label(id, name));
+    text.pop_back();
+    return text + (count > most_labels ? ", ...\n" : "\n");
+  }
+};
+
+std::string describe_place(const Place& place, std::string_view prefix = "") {
+  const std::string_view function = place.short_name();
+  return fmt::format("  {}{}{}\n      {}{}\n", prefix, printable(function.substr(0, longest_function)),
+                     function.size() > longest_function ? "..." : "", printable(place.file),
+                     place.line != 0 ? fmt::format(":{}", place.line) : "");
+}
+
+/// The first place that is the program's own, if inlining has left one.
+const Place& caller_at(Symbols& symbols, Address origin) {
+  const std::vector<Place>& places = symbols.at(origin);
+  return *std::find_if(places.begin(), places.end() - 1,
+                       [](const Place& place) { return place.file.find("include/ramie/") == std::string::npos; });
+}
+
+}  // namespace
+
+std::string describe_duration(detail::Duration time) {
+  const auto ms = std::chrono::floor<milliseconds>(time).count();
+  if (ms < 1000) return fmt::format("{}ms", ms);
+  if (ms < 60'000) return fmt::format("{}.{}s", ms / 1000, ms / 100 % 10);
+  return fmt::format("{}m{}s", ms / 60'000, ms / 1000 % 60);
+}
+
+std::string describe_stack(Symbols& symbols, const Sighting& fiber) {
+  std::string text;
+  const std::span addresses = fiber.stack.addresses();
+  for (auto frame = addresses.begin(); frame != addresses.end();) {
+    for (const Place& place : symbols.at(*frame)) {
+      if (!place.is_plumbing()) text += describe_place(place);
+    }
+    const auto next = std::find_if(frame, addresses.end(), [&](Address other) { return other != *frame; });
+    if (next - frame > 1) text += fmt::format("  (the same {} more times)\n", next - frame - 1);
+    frame = next;
+  }
+  if (fiber.stack.full()) text += "  (outer frames left out)\n";
+  if (!fiber.has_stack) {
+    text += fiber.reason == detail::WaitReason::none ? "  (no stack yet)\n" : "  (waits without a stack)\n";
+  } else if (addresses.empty()) {
+    text += "  (its stack could not be read)\n";
+  }
+  return text + describe_place(caller_at(symbols, fiber.origin), "created by ");
+}
+
+std::string describe_fibers() {
+  std::map<std::tuple<sched::GState, detail::WaitReason, Address, std::vector<Address>>, Group> groups;
+  std::size_t total = 0;
+  take_census(Computing::locate, [&](const Sighting& fiber) {
+    const std::span stack = fiber.stack.addresses();
+    groups[{fiber.state, fiber.reason, fiber.origin, {stack.begin(), stack.end()}}].add(fiber);
+    ++total;
+  });
+
+  std::vector<const Group*> order;
+  order.reserve(groups.size());
+  for (const auto& entry : groups) order.push_back(&entry.second);
+  std::sort(order.begin(), order.end(), [](const Group* a, const Group* b) {
+    return std::tie(b->count, a->first.id) < std::tie(a->count, b->first.id);
+  });
+
+  Symbols symbols;
+  std::string text = fmt::format("{} {} in all\n", total, total == 1 ? "fiber" : "fibers");
+  for (const Group* group : order) text += '\n' + group->heading() + describe_stack(symbols, group->first);
+  return text;
+}
+
+}  // namespace ramie::inspect

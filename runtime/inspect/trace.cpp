@@ -1,0 +1,38 @@
+#include <ramie/inspect.hpp>
+#include <stdexcept>
+
+#include "runtime/inspect/aside.hpp"
+#include "runtime/inspect/trace_json.hpp"
+#include "runtime/sched/g_pool.hpp"
+#include "runtime/sched/scheduler.hpp"
+#include "runtime/settings.hpp"
+
+namespace ramie::inspect {
+
+trace::trace(std::size_t memory) {
+  if (memory < least_trace_memory || memory > std::size_t{4} << 30) {
+    sched::reject("the memory of inspect::trace", std::to_string(memory), "from 1 MiB to 4 GiB");
+  }
+  if (!start_recording(memory)) {
+    throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy),
+                            "ramie: a trace is being recorded already");
+  }
+}
+
+trace::~trace() {
+  if (recording_) discard_recording();
+}
+
+std::string trace::stop() {
+  if (!std::exchange(recording_, false)) throw std::logic_error("ramie: inspect::trace::stop called twice");
+  Recording recording = stop_recording();
+  // Those that have ended left their names in the recording.
+  sched::for_each_fiber([&](const sched::G& g) {
+    split_name(g.id.load(detail::relaxed), g.name(), [&](const Event& piece) { recording.events.push_back(piece); });
+  });
+  // This takes a good part of a second, for which a fiber should not hold its P.
+  if (!sched::running_g()) return to_json(recording);
+  return run_aside("inspect::trace::stop", [&](Leash&) { return to_json(recording); });
+}
+
+}  // namespace ramie::inspect
