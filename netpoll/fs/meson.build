@@ -1,1 +1,1 @@
-ramie_sources += files('file.cpp', 'open.cpp', 'open_file.cpp')
+ramie_sources += files('descriptor.cpp', 'file.cpp', 'open.cpp', 'open_file.cpp')

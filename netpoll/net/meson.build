@@ -1,10 +1,17 @@
 ramie_sources += files(
+  'adopt.cpp',
+  'basic_socket.cpp',
+  'copy.cpp',
+  'datagram.cpp',
   'endpoint.cpp',
   'gathered_write.cpp',
   'resolve.cpp',
   'send_file.cpp',
   'serve.cpp',
+  'shared_socket.cpp',
   'socket_address.cpp',
+  'socket_setup.cpp',
   'stream_socket.cpp',
   'tcp.cpp',
+  'unix.cpp',
 )

@@ -6,8 +6,9 @@
 #include <cstring>
 #include <memory>
 #include <ramie/detail/blocking_job.hpp>
+#include <ramie/net/resolve.hpp>
 
-#include "runtime/os/unique_fd.hpp"
+#include "netpoll/net/socket_setup.hpp"
 
 namespace ramie::net {
 namespace {
@@ -29,7 +30,8 @@ struct Query {
     addrinfo hints{};
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* list = nullptr;
-    const int status = getaddrinfo(target.host.c_str(), std::to_string(target.port).c_str(), &hints, &list);
+    const char* host = target.host.empty() ? "localhost" : target.host.c_str();
+    const int status = getaddrinfo(host, std::to_string(target.port).c_str(), &hints, &list);
     if (status != 0) {
       error = status == EAI_SYSTEM ? os::last_error() : std::error_code(status, resolver_category);
       return;
@@ -37,7 +39,8 @@ struct Query {
     for (const addrinfo* entry = list; entry; entry = entry->ai_next) {
       SocketAddress address;
       std::memcpy(&address.storage, entry->ai_addr, std::min(entry->ai_addrlen, address.size));
-      found.push_back(address.to_endpoint());
+      const endpoint next = address.to_endpoint();
+      if (std::ranges::count(found, next) == 0) found.push_back(next);
     }
     freeaddrinfo(list);
   }
@@ -52,6 +55,20 @@ std::vector<endpoint> look_up(const HostAndPort& target, std::error_code& error)
   if (error) return {};
   error = query->error;
   return std::move(query->found);
+}
+
+endpoint look_up_one(const HostAndPort& target, std::error_code& error) {
+  const std::vector<endpoint> found = look_up(target, error);
+  return error ? endpoint() : *std::ranges::min_element(found, {}, &endpoint::family);
+}
+
+std::vector<endpoint> resolve(std::string_view address, std::error_code& error) {
+  const HostAndPort target = split_address(address, error);
+  return error ? std::vector<endpoint>() : look_up(target, error);
+}
+
+std::vector<endpoint> resolve(std::string_view address) {
+  return or_throw("resolve", address, [&](std::error_code& error) { return resolve(address, error); });
 }
 
 }  // namespace ramie::net

@@ -8,7 +8,10 @@
 
 namespace ramie::net {
 
-/// The addresses of a host, best first, and at least one unless it fails. A name is looked up off the P.
+/// The addresses of a host, best first, and at least one unless it fails. An empty host is localhost.
 std::vector<endpoint> look_up(const HostAndPort& target, std::error_code& error);
+
+/// For a socket that can have only one: of both families it is the IPv4 one, which every peer tries.
+endpoint look_up_one(const HostAndPort& target, std::error_code& error);
 
 }  // namespace ramie::net

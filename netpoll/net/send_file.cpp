@@ -9,7 +9,7 @@
 #include <ramie/net/stream_socket.hpp>
 
 #include "netpoll/fs/open_file.hpp"
-#include "netpoll/net/sigpipe.hpp"
+#include "netpoll/fs/sigpipe.hpp"
 #include "netpoll/net/writing.hpp"
 
 namespace ramie::net {

@@ -7,6 +7,7 @@
 #include <ramie/detail/report.hpp>
 #include <ramie/net/serve.hpp>
 #include <ramie/sleep.hpp>
+#include <vector>
 
 #include "runtime/sched/launch.hpp"
 
@@ -18,6 +19,8 @@ using std::chrono::milliseconds;
 /// The fibers of a server's connections. The acceptor alone starts them and waits for them.
 class Handlers final : public CancelScope {
  public:
+  explicit Handlers(const ServerState& state) noexcept : server(state) {}
+
   void add() noexcept { word_.fetch_add(one, relaxed); }
 
   /// Waits until at most `most` are left.
@@ -45,6 +48,8 @@ class Handlers final : public CancelScope {
       handlers->disown();
     }
   };
+
+  const ServerState& server;
 
  private:
   static constexpr std::size_t awaited = 1;
@@ -80,48 +85,81 @@ bool is_shortage(std::error_code error) noexcept {
 
 class Server {
  public:
-  Server(const net::serve_options& options, FunctionRef<void(Fiber&, const ServerState&, net::tcp_stream&)> store)
-      : state_{options}, store_(store) {
+  Server(const net::serve_options& options, StoreConnection store) : state_{options}, store_(store) {
     handlers_->attach(CancelScope::in_force());
   }
 
-  void accept_until_stopped(net::tcp_listener& listener) {
+  void accept_until_stopped(net::stream_listener& listener) {
     const deadline stop_time(Duration::max());
     const std::stop_callback on_stop(state_.options.stop, [&] { stop_time.reset(Duration::zero()); });
-    for (net::tcp_stream peer; !state_.options.stop.stop_requested();) {
+    const auto accept = [&] {
+      await_place(never);
+      return listener.accept_handle();
+    };
+    while (!state_.options.stop.stop_requested()) {
       try {
-        // The handler starts outside this deadline, or it would inherit it.
-        if (!peer.is_open()) peer = with_deadline(stop_time, [&] { return accept(listener); });
-        start(peer);
-        shortage_.end();
+        despite_shortage([&] {
+          // The handler starts outside this deadline, or it would inherit it.
+          if (!next_) next_ = with_deadline(stop_time, accept);
+          start(next_);
+        });
       } catch (const deadline_exceeded&) {
         if (!state_.options.stop.stop_requested()) throw;
-      } catch (const std::system_error& failure) {
-        if (!is_shortage(failure.code())) throw;
-        shortage_.sit_out(failure.what());
-      } catch (const std::bad_alloc&) {
-        shortage_.sit_out("out of memory");
       }
     }
   }
 
-  void drain() {
+  void drain(net::stream_listener& listener) {
+    const Instant limit = after(state_.options.grace);
+    std::vector<PollHandle> queued = take_queue(listener);
+    listener.close();
     state_.stopping.store(true, release);  // Pairs with await_readable().
     handlers_->nudge();
-    const Wake wake = handlers_->wait_for(0, after(state_.options.grace));
-    if (wake != Wake::ready && wake != Wake::timed_out) throw_interrupted(wake, "serve");
+    for (PollHandle& peer : queued) {
+      while (peer && now() < limit && await_place(limit)) despite_shortage([&] { start(peer); });
+    }
+    await_handlers(0, limit);
   }
 
  private:
-  net::tcp_stream accept(net::tcp_listener& listener) {
-    if (const std::size_t most = state_.options.max_connections; most != 0) {
-      if (const Wake wake = handlers_->wait_for(most - 1); wake != Wake::ready) throw_interrupted(wake, "serve");
+  /// Their clients believe that they are connected, and closing the listener would reset them. Taking them is far
+  /// quicker than making them, but the count is bounded all the same.
+  std::vector<PollHandle> take_queue(net::stream_listener& listener) {
+    std::vector<PollHandle> queued;
+    if (next_) queued.push_back(std::move(next_));
+    for (std::error_code error; queued.size() <= net::bind_options().backlog;) {
+      PollHandle peer = listener.try_accept_handle(error);
+      if (!peer) break;
+      queued.push_back(std::move(peer));
     }
-    return listener.accept();
+    return queued;
+  }
+
+  /// False if `limit` passes first.
+  bool await_handlers(std::size_t most, Instant limit) {
+    const Wake wake = handlers_->wait_for(most, limit);
+    if (wake != Wake::ready && wake != Wake::timed_out) throw_interrupted(wake, "serve");
+    return wake == Wake::ready;
+  }
+
+  bool await_place(Instant limit) {
+    const std::size_t most = state_.options.max_connections;
+    return most == 0 || await_handlers(most - 1, limit);
+  }
+
+  template <class Step>
+  void despite_shortage(Step step) try {
+    step();
+    shortage_.end();
+  } catch (const std::system_error& failure) {
+    if (!is_shortage(failure.code())) throw;
+    shortage_.sit_out(failure.what());
+  } catch (const std::bad_alloc&) {
+    shortage_.sit_out("out of memory");
   }
 
   /// Connections go to the Ps in turn. From there they follow the load.
-  void start(net::tcp_stream& peer) {
+  void start(PollHandle& peer) {
     Fiber& fiber = new_fiber(nullptr, handlers_.get());
     try {
       store_(fiber, state_, peer);
@@ -134,8 +172,9 @@ class Server {
   }
 
   ServerState state_;
-  FunctionRef<void(Fiber&, const ServerState&, net::tcp_stream&)> store_;
-  std::unique_ptr<Handlers, Handlers::Ender> handlers_{new Handlers};
+  StoreConnection store_;
+  std::unique_ptr<Handlers, Handlers::Ender> handlers_{new Handlers(state_)};
+  PollHandle next_;  // Accepted, and waiting for a fiber.
   Shortage shortage_;
   std::size_t next_processor_ = 0;
 };
@@ -165,13 +204,16 @@ void ServerState::report() const noexcept {
   }
 }
 
-void run_server(net::tcp_listener listener, const net::serve_options& options,
-                FunctionRef<void(Fiber&, const ServerState&, net::tcp_stream&)> store) {
+void run_server(net::stream_listener listener, const net::serve_options& options, StoreConnection store) {
   sched::require_g("serve");
   Server server(options, store);
   server.accept_until_stopped(listener);
-  listener.close();
-  server.drain();
+  server.drain(listener);
 }
 
 }  // namespace ramie::detail
+
+bool ramie::net::wait_for_request(stream_socket& peer) {
+  const auto* handlers = dynamic_cast<const detail::Handlers*>(sched::require_g("wait_for_request").scope);
+  return detail::await_data(peer, handlers ? &handlers->server.stopping : nullptr);
+}

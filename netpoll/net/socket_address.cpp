@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 #include <limits>
 #include <ramie/detail/report.hpp>
@@ -13,7 +14,7 @@
 namespace ramie::net {
 namespace {
 
-enum class Flaw : std::uint8_t { no_port = 1, bad_port, no_brackets, bad_brackets, bad_host, url };
+enum class Flaw : std::uint8_t { no_port = 1, bad_port, no_brackets, bad_brackets, bad_host, url, bad_path };
 
 class AddressCategory final : public std::error_category {
  public:
@@ -27,6 +28,7 @@ class AddressCategory final : public std::error_category {
       case Flaw::bad_brackets: return "the brackets do not hold an IPv6 address";
       case Flaw::bad_host: return "the host is neither an IP address nor a name";
       case Flaw::url: return "the address is a URL; write only HOST:PORT";
+      case Flaw::bad_path: return "the path of a Unix socket takes 1 to 107 bytes, none of them NUL";
     }
     return "malformed address";
   }
@@ -73,34 +75,54 @@ std::optional<Flaw> take_apart(std::string_view address, HostAndPort& parts) {
 }  // namespace
 
 SocketAddress::SocketAddress(const endpoint& from) noexcept {
+  const std::uint16_t port = htons(from.port());
   if (from.family() == ip_family::v6) {
-    storage.sin6_family = AF_INET6;
-    storage.sin6_port = htons(from.port());
-    storage.sin6_scope_id = from.scope_id();
-    std::memcpy(&storage.sin6_addr, from.bytes().data(), sizeof storage.sin6_addr);
+    storage.v6 = {.sin6_family = AF_INET6, .sin6_port = port, .sin6_scope_id = from.scope_id()};
+    std::memcpy(&storage.v6.sin6_addr, from.bytes().data(), sizeof(in6_addr));
+    size = sizeof storage.v6;
   } else {
-    sockaddr_in v4{.sin_family = AF_INET, .sin_port = htons(from.port()), .sin_addr = {}, .sin_zero = {}};
-    std::memcpy(&v4.sin_addr, from.bytes().data(), sizeof v4.sin_addr);
-    std::memcpy(&storage, &v4, sizeof v4);
-    size = sizeof v4;
+    storage.v4 = {.sin_family = AF_INET, .sin_port = port};
+    std::memcpy(&storage.v4.sin_addr, from.bytes().data(), sizeof(in_addr));
+    size = sizeof storage.v4;
   }
 }
 
+SocketAddress SocketAddress::of(std::string_view path, std::error_code& error) noexcept {
+  SocketAddress address;
+  sockaddr_un& local = address.storage.local;
+  const bool is_abstract = path.starts_with('@');
+  const std::size_t length = path.size() + (is_abstract ? 0 : 1);  // Only a file's name ends in NUL.
+  const bool is_bad = path.empty() || length > sizeof local.sun_path || (!is_abstract && path.find('\0') != path.npos);
+  error = is_bad ? std::error_code(static_cast<int>(Flaw::bad_path), address_category) : std::error_code();
+  if (is_bad) return address;
+  local.sun_family = AF_UNIX;
+  path.copy(local.sun_path, path.size());
+  if (is_abstract) local.sun_path[0] = '\0';
+  address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length);
+  return address;
+}
+
 endpoint SocketAddress::to_endpoint() const noexcept {
+  if (!is_ip()) return {};
   endpoint::address_bytes bytes{};
-  const std::uint16_t port = ntohs(storage.sin6_port);  // It is at the same place in both families.
   if (family() == AF_INET) {
-    sockaddr_in v4{};
-    std::memcpy(&v4, &storage, sizeof v4);
-    std::memcpy(bytes.data(), &v4.sin_addr, sizeof v4.sin_addr);
-    return {ip_family::v4, bytes, port};
+    std::memcpy(bytes.data(), &storage.v4.sin_addr, sizeof(in_addr));
+    return {ip_family::v4, bytes, ntohs(storage.v4.sin_port)};
   }
-  if (IN6_IS_ADDR_V4MAPPED(&storage.sin6_addr)) {
-    std::memcpy(bytes.data(), &storage.sin6_addr.s6_addr[12], sizeof(in_addr));
-    return {ip_family::v4, bytes, port};
+  const sockaddr_in6& v6 = storage.v6;
+  if (IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr)) {
+    std::memcpy(bytes.data(), &v6.sin6_addr.s6_addr[12], sizeof(in_addr));
+    return {ip_family::v4, bytes, ntohs(v6.sin6_port)};
   }
-  std::memcpy(bytes.data(), &storage.sin6_addr, bytes.size());
-  return {ip_family::v6, bytes, port, storage.sin6_scope_id};
+  std::memcpy(bytes.data(), &v6.sin6_addr, bytes.size());
+  return {ip_family::v6, bytes, ntohs(v6.sin6_port), v6.sin6_scope_id};
+}
+
+std::string SocketAddress::to_path() const {
+  constexpr std::size_t start = offsetof(sockaddr_un, sun_path);
+  if (family() != AF_UNIX || size <= start) return {};
+  const std::string_view name(storage.local.sun_path, std::min(size - start, sizeof storage.local.sun_path));
+  return name.front() == '\0' ? std::string("@").append(name.substr(1)) : std::string(name.substr(0, name.find('\0')));
 }
 
 HostAndPort split_address(std::string_view address, std::error_code& error) {

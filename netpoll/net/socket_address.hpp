@@ -3,6 +3,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <cstdint>
 #include <ramie/net/endpoint.hpp>
@@ -12,18 +13,32 @@
 
 namespace ramie::net {
 
-/// An IP address in the kernel's form. By default it is room for the kernel to fill.
+/// An IP or Unix address in the kernel's form. By default it is room for the kernel to fill.
 struct SocketAddress {
   SocketAddress() = default;
   explicit SocketAddress(const endpoint& from) noexcept;
 
+  /// From a Unix path, of which "@" starts an abstract one. The other form cannot fail, and is for generic code.
+  static SocketAddress of(std::string_view path, std::error_code& error) noexcept;
+  static SocketAddress of(const endpoint& from, std::error_code& error) noexcept {
+    error.clear();
+    return SocketAddress(from);
+  }
+
   [[nodiscard]] sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
   [[nodiscard]] const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage); }
-  [[nodiscard]] sa_family_t family() const noexcept { return storage.sin6_family; }
-  /// An IPv4 peer of a socket for both families comes out as IPv4.
+  [[nodiscard]] sa_family_t family() const noexcept { return storage.local.sun_family; }
+  [[nodiscard]] bool is_ip() const noexcept { return family() == AF_INET || family() == AF_INET6; }
+  /// An IPv4 peer of a socket for both families comes out as IPv4, and a Unix address as the default endpoint.
   [[nodiscard]] endpoint to_endpoint() const noexcept;
+  /// Empty unless it is a Unix address with a name.
+  [[nodiscard]] std::string to_path() const;
 
-  sockaddr_in6 storage{};
+  union {
+    sockaddr_un local;  // The largest, so that all is zero.
+    sockaddr_in v4;
+    sockaddr_in6 v6;
+  } storage{};
   socklen_t size = sizeof storage;
 };
 

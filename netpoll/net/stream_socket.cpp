@@ -137,13 +137,36 @@ void stream_socket::shutdown_write() {
   or_throw(poll_desc(), "shut down writing to", [&](std::error_code& error) { shutdown_write(error); });
 }
 
-void stream_socket::close() noexcept { poll_desc().close(); }
 void stream_socket::abort() noexcept { poll_desc().close(Ending::reset); }
-bool stream_socket::is_open() const noexcept { return !poll_desc().is_closed(); }
-int stream_socket::native_handle() const noexcept { return poll_desc().expose(); }
-PollDesc& stream_socket::poll_desc() const noexcept { return PollDesc::of(handle_); }
 
 }  // namespace net
+
+namespace {
+
+/// Whether a read would not wait. It polls, because a peek with recv would consume a pending error.
+bool probe(Operation& operation) noexcept {
+  pollfd request{.fd = operation.fd(), .events = POLLIN, .revents = 0};
+  const IoResult polled = operation.attempt([&] { return ::poll(&request, 1, 0); });
+  if (polled.error || polled.bytes != 0) return true;
+  operation.mark_drained();
+  return false;
+}
+
+}  // namespace
+
+bool detail::await_data(net::stream_socket& socket, const Atomic<bool>* stop) {
+  for (;;) {
+    const Readiness readiness = await_readable(socket, never, stop);
+    if (readiness == Readiness::give_up) break;
+    if (readiness == Readiness::rest) {
+      static_cast<void>(gopark_interruptibly(WaitReason::io_read));  // The next round sees any interruption.
+    } else if (Operation operation(socket.poll_desc(), Direction::read); !operation || probe(operation)) {
+      return true;
+    }
+  }
+  if (const std::error_code error = io_checkpoint()) throw_io_error(error, "wait for data from", socket.poll_desc());
+  return false;
+}
 
 Readiness detail::await_readable(net::stream_socket& socket, Instant limit, const Atomic<bool>* stop) noexcept {
   const bool interrupted = checkpoint() != Wake::ready;
@@ -154,11 +177,7 @@ Readiness detail::await_readable(net::stream_socket& socket, Instant limit, cons
   const bool stopping = stop && stop->load(acquire);
   if (!interrupted && (stopping || !operation.is_drained())) {
     operation.withdraw(g);
-    // poll, because a peek with recv would consume a pending error.
-    pollfd request{.fd = operation.fd(), .events = POLLIN, .revents = 0};
-    const IoResult polled = operation.attempt([&] { return ::poll(&request, 1, 0); });
-    if (polled.error || polled.bytes != 0) return Readiness::readable;
-    operation.mark_drained();
+    if (probe(operation)) return Readiness::readable;
   }
   if (!interrupted && !stopping) return operation.wait_without_stack(g, limit);
   operation.withdraw(g);

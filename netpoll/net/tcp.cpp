@@ -1,123 +1,86 @@
-#include <netinet/tcp.h>
-#include <sys/socket.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <limits>
+#include <ramie/channel.hpp>
+#include <ramie/net/resolve.hpp>
 #include <ramie/net/tcp.hpp>
+#include <ramie/select.hpp>
+#include <ramie/task_group.hpp>
+#include <vector>
 
-#include "netpoll/net/resolve.hpp"
-#include "netpoll/net/socket_address.hpp"
-#include "netpoll/poller/operation.hpp"
+#include "netpoll/net/socket_setup.hpp"
 
 namespace ramie::net {
 namespace {
 
 using namespace netpoll;  // NOLINT(google-build-using-namespace)
 
-enum class Switch : int { off, on };  // NOLINT(performance-enum-size): the kernel reads an int.
-
-void set(const os::UniqueFd& socket, int level, int option, Switch value) noexcept {
-  setsockopt(socket.get(), level, option, &value, sizeof value);
-}
-
-/// Connections that a listener accepts inherit its TCP_NODELAY.
-os::UniqueFd open_socket(const SocketAddress& address, std::error_code& error) noexcept {
-  os::UniqueFd socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  error = socket ? std::error_code() : os::last_error();
-  if (socket) set(socket, IPPROTO_TCP, TCP_NODELAY, Switch::on);
-  return socket;
-}
-
-endpoint local_endpoint_of(PollDesc& desc) {
-  const Use use(desc);
-  SocketAddress address;
-  const auto error = use ? IoResult::of(getsockname(use.fd(), address.get(), &address.size)).error : use.refusal();
-  if (error) throw_io_error(error, "get the local address of", desc);
-  return address.to_endpoint();
-}
-
-tcp_listener listen_on(const endpoint& local, std::error_code& error) {
-  SocketAddress address(local);
-  os::UniqueFd socket = open_socket(address, error);
-  if (error) return {};
-  set(socket, SOL_SOCKET, SO_REUSEADDR, Switch::on);
-  if (local.family() == ip_family::v6) set(socket, IPPROTO_IPV6, IPV6_V6ONLY, Switch::off);
-  // The kernel caps the backlog at net.core.somaxconn.
-  if (bind(socket.get(), address.get(), address.size) != 0 ||
-      ::listen(socket.get(), std::numeric_limits<std::uint16_t>::max()) != 0 ||
-      getsockname(socket.get(), address.get(), &address.size) != 0) {
-    error = os::last_error();
-    return {};
+/// The families take turns, starting with that of the first address: RFC 8305, section 4.
+std::vector<endpoint> alternate_families(std::span<const endpoint> addresses) {
+  std::vector<endpoint> order(addresses.begin(), addresses.end());
+  for (auto next = order.begin() + 1; next != order.end(); ++next) {
+    const ip_family last = std::prev(next)->family();
+    const auto other = std::find_if(next, order.end(), [&](const endpoint& e) { return e.family() != last; });
+    if (other == order.end()) break;
+    std::rotate(next, other, other + 1);
   }
-  return tcp_listener(PollDesc::open(std::move(socket), DescKind::listener, address.to_endpoint()));
+  return order;
 }
 
-/// Errors of the connection that was to be accepted, not of the listener: see accept(2).
-bool spoils_only_the_connection(std::error_code error) noexcept {
-  constexpr std::array codes = {ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT, EHOSTDOWN,
-                                ENONET,       EHOSTUNREACH, ENETUNREACH, EOPNOTSUPP};
-  return error.category() == std::system_category() && std::count(codes.begin(), codes.end(), error.value()) != 0;
+struct Attempt {
+  std::size_t number = 0;
+  tcp_stream stream = {};
+  std::error_code error = {};
+};
+
+/// Each address has a fiber. The end of the group cancels the losers, and the channel closes any late winner.
+Attempt race(const std::vector<endpoint>& order, const connect_options& options) {
+  const channel<Attempt> outcomes(order.size());
+  task_group attempts;
+  Attempt first;
+  for (std::size_t started = 0, failed = 0; failed < order.size();) {
+    if (started < order.size()) {
+      attempts.go([&, number = started++] {
+        Attempt attempt{.number = number};
+        attempt.stream = connect(order[number], attempt.error, options);
+        outcomes.try_send(std::move(attempt));
+      });
+    }
+    std::optional<Attempt> ended = select(
+        on_recv(outcomes, [](std::optional<Attempt> attempt) { return attempt; }),
+        when(started < order.size(), on_timeout(options.attempt_delay, [] { return std::optional<Attempt>(); })));
+    if (!ended) continue;
+    if (!ended->error) return std::move(*ended);
+    if (ended->number == 0) first.error = ended->error;
+    ++failed;
+  }
+  throw_if_interrupted("connect");  // That may be why the later ones failed.
+  return first;
 }
 
 }  // namespace
 
-endpoint tcp_stream::local_endpoint() const { return local_endpoint_of(poll_desc()); }
+endpoint tcp_stream::local_endpoint() const { return local_address_of(poll_desc()).to_endpoint(); }
 endpoint tcp_stream::remote_endpoint() const { return poll_desc().address(); }
+endpoint tcp_listener::local_endpoint() const { return poll_desc().address(); }
 
-tcp_stream tcp_listener::accept(std::error_code& error) {
-  PollDesc& desc = PollDesc::of(handle_);
-  SocketAddress peer;
-  IoResult result;
-  do {
-    result = perform(desc, Direction::read, "accept",
-                     [&](int fd) { return accept4(fd, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC); });
-  } while (spoils_only_the_connection(result.error));
-  error = result.error && desc.is_closed() ? std::make_error_code(std::errc::bad_file_descriptor) : result.error;
-  if (error) return {};
-  return tcp_stream(PollDesc::open(os::UniqueFd(static_cast<int>(result.bytes)), DescKind::tcp, peer.to_endpoint()));
+tcp_listener listen(std::string_view address, std::error_code& error, const bind_options& options) {
+  return tcp_listener(open_bound(address, SocketType::stream, options, error));
 }
 
-tcp_stream tcp_listener::accept() {
-  std::error_code error;
-  tcp_stream peer = accept(error);
-  if (error) throw_io_error(error, "accept on", PollDesc::of(handle_));
-  return peer;
+tcp_listener listen(std::string_view address, const bind_options& options) {
+  return or_throw("listen on", address, [&](std::error_code& error) { return listen(address, error, options); });
 }
 
-void tcp_listener::close() noexcept { PollDesc::of(handle_).close(); }
-endpoint tcp_listener::local_endpoint() const { return PollDesc::of(handle_).address(); }
-int tcp_listener::native_handle() const noexcept { return PollDesc::of(handle_).expose(); }
-
-tcp_listener listen(std::string_view address, std::error_code& error) {
-  const HostAndPort target = split_address(address, error);
-  if (error) return {};
-  if (target.host.empty()) {
-    tcp_listener both = listen_on(endpoint(ip_family::v6, {}, target.port), error);
-    if (error != std::errc::address_family_not_supported) return both;
-    return listen_on(endpoint(ip_family::v4, {}, target.port), error);
-  }
-  const std::vector<endpoint> found = look_up(target, error);
-  if (error) return {};
-  // A name with addresses of both families means the IPv4 one, which every client tries.
-  const auto v4 =
-      std::find_if(found.begin(), found.end(), [](const endpoint& e) { return e.family() == ip_family::v4; });
-  return listen_on(v4 != found.end() ? *v4 : found.front(), error);
+tcp_listener listen(const endpoint& address, const bind_options& options) {
+  return listen(address.to_string(), options);
 }
 
-tcp_listener listen(std::string_view address) {
-  std::error_code error;
-  tcp_listener listener = listen(address, error);
-  if (error) throw_address_error(error, "listen on", address);
-  return listener;
-}
-
-tcp_listener listen(const endpoint& address) { return listen(address.to_string()); }
-
-tcp_stream connect(const endpoint& address, std::error_code& error) {
+tcp_stream connect(const endpoint& address, std::error_code& error, const connect_options& options) {
   G& g = sched::require_g("connect");
   if ((error = io_checkpoint())) return {};
   const SocketAddress remote(address);
-  os::UniqueFd socket = open_socket(remote, error);
+  os::UniqueFd socket = open_client(remote, SocketType::stream, options, error);
   if (error) return {};
   tcp_stream stream(PollDesc::open(std::move(socket), DescKind::tcp, address));
   {
@@ -134,30 +97,38 @@ tcp_stream connect(const endpoint& address, std::error_code& error) {
   return error ? tcp_stream() : std::move(stream);
 }
 
-tcp_stream connect(const endpoint& address) {
-  std::error_code error;
-  tcp_stream stream = connect(address, error);
-  if (error) throw_address_error(error, "connect to", address.to_string());
-  return stream;
-}
-
-tcp_stream connect(std::string_view address, std::error_code& error) {
+tcp_stream connect(std::span<const endpoint> addresses, std::error_code& error, const connect_options& options) {
   sched::require_g("connect");
-  HostAndPort target = split_address(address, error);
-  if (error) return {};
-  if (target.host.empty()) target.host = "localhost";
-  for (const endpoint& candidate : look_up(target, error)) {
-    tcp_stream stream = connect(candidate, error);
-    if (!error) return stream;
+  if (addresses.size() == 1) return connect(addresses.front(), error, options);
+  Attempt outcome{.error = std::make_error_code(std::errc::destination_address_required)};
+  try {
+    if (!addresses.empty()) outcome = race(alternate_families(addresses), options);
+  } catch (const std::system_error& failure) {
+    outcome.error = failure.code();
   }
-  return {};
+  error = outcome.error;
+  return std::move(outcome.stream);
 }
 
-tcp_stream connect(std::string_view address) {
+tcp_stream connect(std::string_view address, std::error_code& error, const connect_options& options) {
+  sched::require_g("connect");
+  const std::vector<endpoint> found = resolve(address, error);
+  return error ? tcp_stream() : connect(found, error, options);
+}
+
+tcp_stream connect(const endpoint& address, const connect_options& options) {
+  return connect(std::span(&address, 1), options);
+}
+
+tcp_stream connect(std::span<const endpoint> addresses, const connect_options& options) {
   std::error_code error;
-  tcp_stream stream = connect(address, error);
-  if (error) throw_address_error(error, "connect to", address);
+  tcp_stream stream = connect(addresses, error, options);
+  if (error) throw_address_error(error, "connect to", fmt::format("{}", fmt::join(addresses, " or ")));
   return stream;
+}
+
+tcp_stream connect(std::string_view address, const connect_options& options) {
+  return or_throw("connect to", address, [&](std::error_code& error) { return connect(address, error, options); });
 }
 
 }  // namespace ramie::net

@@ -1,7 +1,5 @@
 #include "netpoll/poller/operation.hpp"
 
-#include <fmt/core.h>
-
 #include "netpoll/poller/net_poller.hpp"
 #include "runtime/sched/interrupt.hpp"
 #include "runtime/sched/park.hpp"
@@ -95,13 +93,6 @@ IoResult Operation::send(G* g, const_bytes data) noexcept {
       .fd = fd(), .direction = Direction::write, .data = const_cast<std::byte*>(data.data()), .size = data.size()};
   sched::note_send();
   return transfer(g, request);
-}
-
-void throw_io_error(std::error_code error, std::string_view operation, const PollDesc& desc) {
-  const std::string subject = desc.address() == net::endpoint() ? "socket" : desc.address().to_string();
-  const std::string_view hint =
-      error == std::errc::device_or_resource_busy ? " (another fiber is already doing so)" : "";
-  throw_error(error, fmt::format("{} {}{}", operation, subject, hint));
 }
 
 }  // namespace ramie::netpoll

@@ -53,6 +53,8 @@ class Operation : public Use {
 
   /// For a caller that knows that a try would block.
   void mark_drained() noexcept { drained() = true; }
+  /// For one that doubts what the last try said.
+  void mark_worth_trying() noexcept { drained() = false; }
   [[nodiscard]] bool is_drained() noexcept { return drained(); }
 
   /// Whether a write has stopped part way, so that the stream cannot go on.
@@ -95,10 +97,10 @@ IoResult perform(PollDesc& desc, Direction direction, std::string_view name, Cal
 }
 
 /// Throws `error` as having come from `operation`, such as "read from", on this descriptor.
-[[noreturn]] void throw_io_error(std::error_code error, std::string_view operation, const PollDesc& desc);
+[[noreturn]] void throw_io_error(std::error_code error, std::string_view operation, PollDesc& desc);
 
 template <class Call>
-[[gnu::always_inline]] inline auto or_throw(const PollDesc& desc, std::string_view operation, Call call) {
+[[gnu::always_inline]] inline auto or_throw(PollDesc& desc, std::string_view operation, Call call) {
   return or_throw(call, [&](std::error_code error) { throw_io_error(error, operation, desc); });
 }
 

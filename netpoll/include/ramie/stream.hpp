@@ -2,3 +2,4 @@
 #pragma once
 
 #include <ramie/stream/concepts.hpp>
+#include <ramie/stream/copy.hpp>

@@ -14,7 +14,8 @@
 namespace ramie::net {
 
 struct serve_options {
-  /// Once it fires, serve() stops accepting, ends idle sessions, waits for the other handlers, and returns.
+  /// Once it fires, serve() takes the connections that are queued, closes the listener, ends idle sessions and calls of
+  /// wait_for_request(), waits for the handlers, and returns.
   std::stop_token stop = {};
   /// How long handlers have after `stop` before they are cancelled.
   std::chrono::steady_clock::duration grace = std::chrono::seconds(10);
@@ -39,14 +40,15 @@ struct ServerState {
   void report() const noexcept;
 };
 
-/// `store` gives a new fiber its closure.
-void run_server(net::tcp_listener listener, const net::serve_options& options,
-                FunctionRef<void(Fiber&, const ServerState&, net::tcp_stream&)> store);
+/// Gives a new fiber its closure, which takes the connection.
+using StoreConnection = FunctionRef<void(Fiber&, const ServerState&, PollHandle&)>;
 
-template <class Handler>
+void run_server(net::stream_listener listener, const net::serve_options& options, StoreConnection store);
+
+template <class Stream, class Handler>
 class Connection {
  public:
-  Connection(const ServerState& server, Handler& handler, net::tcp_stream peer) noexcept
+  Connection(const ServerState& server, Handler& handler, PollHandle peer) noexcept
       : server_(&server), handler_(&handler), peer_(std::move(peer)) {}
 
   Step operator()() noexcept {
@@ -67,11 +69,11 @@ class Connection {
   }
 
  private:
-  using Result = std::invoke_result_t<Handler&, net::tcp_stream>;
+  using Result = std::invoke_result_t<Handler&, Stream>;
 
   const ServerState* server_;
   Handler* handler_;
-  net::tcp_stream peer_;
+  Stream peer_;
   Instant idle_limit_ = never;
   std::optional<std::conditional_t<net::session<Result>, Result, char>> session_;
 };
@@ -80,16 +82,20 @@ class Connection {
 
 namespace ramie::net {
 
-/// Calls `handler(tcp_stream)` in a new fiber for each connection. If it returns a net::session, that is resumed
-/// whenever its socket is readable. A handler's exception ends that connection only. Returns after `options.stop`,
-/// throws if cancelled; either way no handler outlives it.
-template <class Handler>
-void serve(tcp_listener listener, Handler&& handler, const serve_options& options = {}) {
-  using Body = detail::Connection<std::remove_reference_t<Handler>>;
+/// Calls `handler(tcp_stream)`, or `handler(unix_stream)`, in a new fiber for each connection. If it returns a
+/// net::session, that is resumed whenever its socket is readable. A handler's exception ends that connection only.
+/// Returns after `options.stop`, throws if cancelled; either way no handler outlives it.
+template <class Stream, class Handler>
+void serve(listener_of<Stream> listener, Handler&& handler, const serve_options& options = {}) {
+  using Body = detail::Connection<Stream, std::remove_reference_t<Handler>>;
   detail::run_server(std::move(listener), options,
-                     [&](detail::Fiber& fiber, const detail::ServerState& server, tcp_stream& peer) {
+                     [&](detail::Fiber& fiber, const detail::ServerState& server, detail::PollHandle& peer) {
                        detail::Closure<Body>::store(fiber, Body(server, handler, std::move(peer)));
                      });
 }
+
+/// For a handler between requests: waits until a read from `peer` would not wait, and returns true. Returns false once
+/// the handler's server is stopping and nothing has come. In any fiber but a handler's own, it only waits.
+[[nodiscard]] bool wait_for_request(stream_socket& peer);
 
 }  // namespace ramie::net

@@ -39,6 +39,8 @@ enum class Readiness : std::uint8_t {
 
 /// The stackless form of waiting to read. It is called again after each rest. Once `stop` is set it does not rest.
 Readiness await_readable(net::stream_socket& socket, Instant limit, const Atomic<bool>* stop) noexcept;
+/// The same with a stack, and no mere hint. False once `stop` is set and there is nothing to read.
+bool await_data(net::stream_socket& socket, const Atomic<bool>* stop);
 
 /// Resumes `session` for as long as its socket is readable. `limit` is the end of its idle time, kept by the caller.
 template <net::session Session>

@@ -6,10 +6,9 @@
 #include <optional>
 #include <ramie/borrowed_buffer.hpp>
 #include <ramie/bytes.hpp>
-#include <ramie/detail/poll_handle.hpp>
+#include <ramie/net/basic_socket.hpp>
 #include <span>
 #include <system_error>
-#include <utility>
 
 namespace ramie::fs {
 class file;
@@ -17,16 +16,11 @@ class file;
 
 namespace ramie::net {
 
-/// What every connected stream socket can do. Move-only; closes itself. One fiber may read while another writes; a
-/// second reader or writer gets errc::device_or_resource_busy.
-///
-/// Failures throw std::system_error, naming the operation and the address, or go to the std::error_code where one is
-/// given. Each call that waits obeys cancellation and deadlines, and an interrupted read has consumed nothing.
-class stream_socket {
+/// What every connected stream socket can do. One fiber may read while another writes; a second reader or writer gets
+/// errc::device_or_resource_busy.
+class stream_socket : public basic_socket {
  public:
-  /// A closed socket.
-  stream_socket() = default;
-  explicit stream_socket(detail::PollHandle handle) noexcept : handle_(std::move(handle)) {}
+  using basic_socket::basic_socket;
 
   /// Waits for data and reads some. Returns 0 at the end of the stream, so an empty buffer is an error.
   std::size_t read_some(mutable_bytes buffer);
@@ -76,20 +70,8 @@ class stream_socket {
   void shutdown_write();
   void shutdown_write(std::error_code& error);
 
-  /// From any fiber or thread, any number of times. Those waiting get errc::bad_file_descriptor.
-  void close() noexcept;
   /// As close(), but drops unsent data and resets the connection.
   void abort() noexcept;
-
-  [[nodiscard]] bool is_open() const noexcept;
-  /// The descriptor, which stays this object's; -1 once it is closed.
-  [[nodiscard]] int native_handle() const noexcept;
-
-  /// For ramie's own layers.
-  [[nodiscard]] netpoll::PollDesc& poll_desc() const noexcept;
-
- private:
-  detail::PollHandle handle_;
 };
 
 }  // namespace ramie::net

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <ramie/detail/poll_handle.hpp>
 #include <ramie/net/endpoint.hpp>
+#include <ramie/net/options.hpp>
+#include <ramie/net/shared_socket.hpp>
 #include <ramie/net/stream_socket.hpp>
+#include <span>
 #include <string_view>
 #include <system_error>
-#include <utility>
 
 namespace ramie::net {
 
@@ -19,37 +20,27 @@ class tcp_stream : public stream_socket {
   [[nodiscard]] endpoint remote_endpoint() const;
 };
 
-/// A listening TCP socket. Move-only; closes itself.
-class tcp_listener {
+/// A listening TCP socket.
+class tcp_listener : public listener_of<tcp_stream> {
  public:
-  /// A closed listener.
-  tcp_listener() = default;
-  explicit tcp_listener(detail::PollHandle handle) noexcept : handle_(std::move(handle)) {}
-
-  /// Waits for a connection. If interrupted, it has taken none.
-  tcp_stream accept();
-  tcp_stream accept(std::error_code& error);
-
-  /// From any fiber or thread. Those waiting get errc::bad_file_descriptor.
-  void close() noexcept;
+  using listener_of::listener_of;
 
   [[nodiscard]] endpoint local_endpoint() const;
-  [[nodiscard]] int native_handle() const noexcept;
-
- private:
-  detail::PollHandle handle_;
 };
 
 /// Listens on "host:port": "127.0.0.1:80", "[::1]:80", "localhost:80", or ":80" for every address of both families.
 /// Port 0 picks a free one.
-tcp_listener listen(std::string_view address);
-tcp_listener listen(std::string_view address, std::error_code& error);
-tcp_listener listen(const endpoint& address);
+tcp_listener listen(std::string_view address, const bind_options& options = {});
+tcp_listener listen(std::string_view address, std::error_code& error, const bind_options& options = {});
+tcp_listener listen(const endpoint& address, const bind_options& options = {});
 
-/// Connects to "host:port".
-tcp_stream connect(std::string_view address);
-tcp_stream connect(std::string_view address, std::error_code& error);
-tcp_stream connect(const endpoint& address);
-tcp_stream connect(const endpoint& address, std::error_code& error);
+/// Connects to "host:port", or to the first of several addresses that answers. As RFC 8305 has it, the families
+/// alternate, and the next address is tried as soon as one fails or is slow. If all fail, the error is the first's.
+tcp_stream connect(std::string_view address, const connect_options& options = {});
+tcp_stream connect(std::string_view address, std::error_code& error, const connect_options& options = {});
+tcp_stream connect(const endpoint& address, const connect_options& options = {});
+tcp_stream connect(const endpoint& address, std::error_code& error, const connect_options& options = {});
+tcp_stream connect(std::span<const endpoint> addresses, const connect_options& options = {});
+tcp_stream connect(std::span<const endpoint> addresses, std::error_code& error, const connect_options& options = {});
 
 }  // namespace ramie::net

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <ramie/net/endpoint.hpp>
+#include <string_view>
+#include <system_error>
+#include <vector>
+
+namespace ramie::net {
+
+/// The addresses of "host:port", best first and at least one. An empty host is localhost. A name goes to getaddrinfo
+/// on a thread of the blocking pool; a timeout or a cancel returns at once, and leaves that to finish alone.
+std::vector<endpoint> resolve(std::string_view address);
+std::vector<endpoint> resolve(std::string_view address, std::error_code& error);
+
+}  // namespace ramie::net

@@ -1,0 +1,109 @@
+// From one stream to another. A copy that fails or is interrupted may have read bytes that it has not written.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <ramie/detail/function_ref.hpp>
+#include <ramie/detail/instant.hpp>
+#include <ramie/detail/wait.hpp>
+#include <ramie/net/stream_socket.hpp>
+#include <ramie/stream/concepts.hpp>
+
+namespace ramie {
+
+struct copied_bytes {
+  std::uint64_t forward = 0;   ///< From the first stream to the second.
+  std::uint64_t backward = 0;  ///< From the second to the first.
+};
+
+namespace detail {
+
+/// Is told each time that bytes move, and how many have been written.
+using Progress = FunctionRef<void(std::size_t)>;
+using OneWay = FunctionRef<void(Progress)>;
+
+enum class Shortcut : std::uint8_t { available, unavailable };
+
+/// Moves bytes with splice or sendfile for as long as that pays. The caller goes on from there.
+Shortcut copy_in_kernel(net::stream_socket& from, net::stream_socket& to, Progress progress);
+Shortcut copy_in_kernel(fs::file& from, net::stream_socket& to, Progress progress);
+
+bool has_no_peer(const net::stream_socket& socket) noexcept;
+copied_bytes run_both_ways(OneWay forward, OneWay backward, FunctionRef<void()> abort, Duration idle_timeout);
+
+template <class From>
+borrowed_buffer read_piece(From& from) {
+  if constexpr (requires { from.read_borrowed(); }) {
+    return from.read_borrowed();
+  } else {
+    borrowed_buffer piece = borrowed_buffer::borrow();
+    piece.resize(from.read_some(piece));
+    return piece;
+  }
+}
+
+template <class From, class To>
+void pump(From& from, To& to, Progress progress) {
+  [[maybe_unused]] Shortcut shortcut = Shortcut::available;
+  while (const borrowed_buffer piece = read_piece(from)) {
+    for (const_bytes rest = piece; !rest.empty();) {
+      const std::size_t written = to.write_some(rest);
+      rest.remove_prefix(written);
+      progress(written);
+    }
+    if constexpr (requires { copy_in_kernel(from, to, progress); }) {
+      const bool is_bulk = piece.size() == borrowed_buffer::capacity;
+      if (is_bulk && shortcut == Shortcut::available) shortcut = copy_in_kernel(from, to, progress);
+    }
+  }
+}
+
+/// One stream of a two-way copy.
+template <class Stream>
+struct Side {
+  Stream& stream;
+  std::atomic<bool> is_shut_down{false};
+
+  template <class Other>
+  void pass_to(Side<Other>& other, Progress progress) {
+    pump(stream, other.stream, progress);
+    // The kernel reports a reset once. If the writer got that, the reader sees what looks like the end of the stream.
+    if constexpr (std::derived_from<Stream, net::stream_socket>) {
+      if (has_no_peer(stream) && !is_shut_down) throw_error(std::make_error_code(std::errc::connection_reset), "copy");
+    }
+    other.is_shut_down = true;
+    other.stream.shutdown_write();
+  }
+};
+
+}  // namespace detail
+
+/// Writes to `to` all that `from` gives until it ends, and returns how many bytes that was. Both stay open. Bulk data
+/// from a socket or a file to a socket does not pass through the process.
+template <readable_stream From, writable_stream To>
+std::uint64_t copy(From& from, To& to) {
+  std::uint64_t total = 0;
+  detail::pump(from, to, [&](std::size_t written) { total += written; });
+  return total;
+}
+
+/// Copies in both directions at once, passes on the end of each as a half-close, and returns when both have ended.
+/// If either fails or is interrupted it aborts both streams, so that neither peer takes a cut for an end, and throws.
+/// So it does, with ramie::deadline_exceeded, when no byte has moved in either direction for `idle_timeout`.
+template <stream First, stream Second, class Rep = detail::Duration::rep, class Period = detail::Duration::period>
+copied_bytes copy_both_ways(First& first, Second& second,
+                            std::chrono::duration<Rep, Period> idle_timeout = detail::Duration::max()) {
+  detail::Side<First> one{first};
+  detail::Side<Second> other{second};
+  const auto abort = [&] {
+    first.abort();
+    second.abort();
+  };
+  return detail::run_both_ways([&](detail::Progress progress) { one.pass_to(other, progress); },
+                               [&](detail::Progress progress) { other.pass_to(one, progress); }, abort,
+                               detail::to_duration(idle_timeout));
+}
+
+}  // namespace ramie

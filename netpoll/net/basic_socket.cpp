@@ -1,0 +1,49 @@
+#include <ramie/detail/report.hpp>
+#include <ramie/net/basic_socket.hpp>
+
+#include "netpoll/net/socket_setup.hpp"
+
+namespace ramie {
+namespace {
+
+using namespace netpoll;  // NOLINT(google-build-using-namespace)
+
+/// A Unix socket goes by its own path, or else by its peer's.
+std::string name_of(PollDesc& desc) {
+  if (desc.address() != net::endpoint()) return desc.address().to_string();
+  if (const Use use(desc); use) {
+    for (const auto ask : {getsockname, getpeername}) {
+      net::SocketAddress address;
+      if (ask(use.fd(), address.get(), &address.size) != 0) continue;
+      if (const std::string path = address.to_path(); !path.empty()) return printable(path);
+    }
+  }
+  return "socket";
+}
+
+}  // namespace
+
+void netpoll::throw_io_error(std::error_code error, std::string_view operation, PollDesc& desc) {
+  const std::string_view hint =
+      error == std::errc::device_or_resource_busy ? " (another fiber is already doing so)" : "";
+  throw_error(error, fmt::format("{} {}{}", operation, name_of(desc), hint));
+}
+
+namespace net {
+
+void basic_socket::set_options(const socket_options& options, std::error_code& error) {
+  const Use use(poll_desc());
+  error = use ? apply(use.fd(), options) : use.refusal();
+}
+
+void basic_socket::set_options(const socket_options& options) {
+  or_throw(poll_desc(), "set options of", [&](std::error_code& error) { set_options(options, error); });
+}
+
+void basic_socket::close() noexcept { poll_desc().close(); }
+bool basic_socket::is_open() const noexcept { return !poll_desc().is_closed(); }
+int basic_socket::native_handle() const noexcept { return poll_desc().expose(); }
+PollDesc& basic_socket::poll_desc() const noexcept { return PollDesc::of(handle_); }
+
+}  // namespace net
+}  // namespace ramie

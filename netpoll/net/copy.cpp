@@ -1,0 +1,144 @@
+// The parts of copy() and copy_both_ways() that do not depend on the types of the streams.
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <ramie/cancel.hpp>
+#include <ramie/fs.hpp>
+#include <ramie/semaphore.hpp>
+#include <ramie/stream/copy.hpp>
+#include <ramie/task.hpp>
+
+#include "netpoll/fs/sigpipe.hpp"
+#include "netpoll/net/socket_address.hpp"
+#include "netpoll/net/writing.hpp"
+
+namespace ramie::detail {
+namespace {
+
+using namespace netpoll;  // NOLINT(google-build-using-namespace)
+
+/// A pipe to splice through. All of a user's pipes shrink once they hold 64 MiB between them (see pipe(7)), so the
+/// process takes a quarter of that at most, and a connection keeps one only while it is busy.
+class Conduit {
+ public:
+  static constexpr std::size_t capacity = std::size_t{256} << 10;
+  static constexpr Duration longest_pause = std::chrono::milliseconds(100);
+
+  Conduit() noexcept {
+    std::array<int, 2> ends{};
+    if (!permit_ || pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) != 0) return;
+    outlet_ = os::UniqueFd(ends[0]);
+    inlet_ = os::UniqueFd(ends[1]);
+    if (fcntl(inlet_.get(), F_SETPIPE_SZ, static_cast<int>(capacity)) < 0) inlet_ = {};
+  }
+
+  explicit operator bool() const noexcept { return static_cast<bool>(inlet_); }
+
+  /// Gives 0 if the source pauses or ends. Splice says the same at an urgent byte, so only a read can tell which.
+  std::size_t fill(PollDesc& source) const {
+    const auto move = [&](int fd) { return splice(fd, nullptr, inlet_.get(), nullptr, capacity, SPLICE_F_NONBLOCK); };
+    const DeadlineScope pause(after(longest_pause));
+    const IoResult result = perform(source, Direction::read, "copy", move);
+    if (result.error == to_error_code(Wake::deadline_exceeded) && pause.alone_has_passed()) {
+      if (Operation operation(source, Direction::read); operation) operation.mark_worth_trying();
+    } else if (result.error) {
+      throw_io_error(result.error, "read from", source);
+    }
+    return result.bytes;
+  }
+
+  std::size_t drain_some(PollDesc& sink, std::size_t size) const {
+    const IoResult result = write_with(sink, size, Amount::some, [&](Operation& operation, G&, std::size_t) {
+      const auto move = [&] {
+        return splice(outlet_.get(), nullptr, operation.fd(), nullptr, size, SPLICE_F_NONBLOCK);
+      };
+      return operation.attempt([&] { return without_sigpipe(size, move); });
+    });
+    if (result.error) throw_io_error(result.error, "write to", sink);
+    return result.bytes;
+  }
+
+ private:
+  static inline constinit semaphore permits{64};
+
+  std::unique_lock<semaphore> permit_{permits, std::try_to_lock};
+  os::UniqueFd inlet_;
+  os::UniqueFd outlet_;
+};
+
+}  // namespace
+
+Shortcut copy_in_kernel(net::stream_socket& from, net::stream_socket& to, Progress progress) {
+  constexpr std::size_t small = 4096;
+  constexpr unsigned most_small_in_a_row = 8;
+  const Conduit conduit;
+  if (!conduit) return Shortcut::unavailable;
+  for (unsigned small_in_a_row = 0; small_in_a_row < most_small_in_a_row;) {
+    std::size_t held = conduit.fill(from.poll_desc());
+    if (held == 0) break;
+    small_in_a_row = held < small ? small_in_a_row + 1 : 0;
+    for (progress(0); held != 0;) {
+      const std::size_t written = conduit.drain_some(to.poll_desc(), held);
+      held -= written;
+      progress(written);
+    }
+  }
+  return Shortcut::available;
+}
+
+Shortcut copy_in_kernel(fs::file& from, net::stream_socket& to, Progress progress) {
+  const fs::status status = from.stat();
+  const off_t position = lseek(from.native_handle(), 0, SEEK_CUR);
+  if (status.type == fs::file_type::regular && position >= 0 && std::cmp_less(position, status.size)) {
+    const auto start = static_cast<std::uint64_t>(position);
+    to.send_file(from, start, status.size - start);
+    lseek(from.native_handle(), static_cast<off_t>(status.size), SEEK_SET);
+    progress(status.size - start);
+  }
+  return Shortcut::unavailable;
+}
+
+bool has_no_peer(const net::stream_socket& socket) noexcept {
+  const Use use(socket.poll_desc());
+  net::SocketAddress peer;
+  return !use || getpeername(use.fd(), peer.get(), &peer.size) != 0;
+}
+
+copied_bytes run_both_ways(OneWay forward, OneWay backward, FunctionRef<void()> abort, Duration idle_timeout) {
+  const deadline idle(idle_timeout);
+  std::atomic_flag has_failed;
+  std::exception_ptr failure;
+  // The first failure aborts both streams, which is what ends the other direction.
+  const auto guarded = [&](auto body) noexcept {
+    try {
+      body();
+    } catch (...) {
+      if (has_failed.test_and_set()) return;
+      failure = std::current_exception();
+      abort();
+    }
+  };
+  const auto run = [&](OneWay way, std::uint64_t& total) noexcept {
+    const auto progress = [&](std::size_t written) {
+      total += written;
+      if (idle_timeout != Duration::max()) idle.reset(idle_timeout);
+    };
+    guarded([&] { with_deadline(idle, [&] { way(progress); }); });
+  };
+
+  copied_bytes totals;
+  guarded([&] {
+    task<void> other = spawn([&] { run(backward, totals.backward); });
+    run(forward, totals.forward);
+    shield([&] { other.join(); });
+  });
+  if (failure) std::rethrow_exception(failure);
+  return totals;
+}
+
+}  // namespace ramie::detail

@@ -1,0 +1,89 @@
+#include "netpoll/net/shared_socket.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "netpoll/net/socket_address.hpp"
+
+namespace ramie {
+
+using namespace netpoll;  // NOLINT(google-build-using-namespace)
+
+detail::SocketFile::SocketFile(const std::string& path) {
+  if (path.empty() || path.starts_with('@')) return;
+  // The program may change its directory later.
+  const std::unique_ptr<char, decltype(&std::free)> absolute(realpath(path.c_str(), nullptr), &std::free);
+  struct stat status{};
+  if (!absolute || lstat(absolute.get(), &status) != 0) return;
+  path_ = absolute.get();
+  device_ = status.st_dev;
+  inode_.store(status.st_ino, relaxed);
+}
+
+void detail::SocketFile::remove() noexcept {
+  const ino_t inode = inode_.exchange(0, relaxed);
+  struct stat status{};
+  if (inode == 0 || lstat(path_.c_str(), &status) != 0) return;
+  if (S_ISSOCK(status.st_mode) && status.st_dev == device_ && status.st_ino == inode) unlink(path_.c_str());
+}
+
+void detail::SharedSocketStateDeleter::operator()(SharedSocketState* state) const noexcept { delete state; }
+
+std::error_code netpoll::await_turn(semaphore& turn) try {
+  turn.acquire();
+  return {};
+} catch (const std::system_error& interruption) {
+  return interruption.code();
+}
+
+namespace net {
+namespace {
+
+/// Errors of the connection that was to be accepted, not of the listener: see accept(2).
+bool spoils_only_the_connection(std::error_code error) noexcept {
+  constexpr std::array codes = {ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT, EHOSTDOWN,
+                                ENONET,       EHOSTUNREACH, ENETUNREACH, EOPNOTSUPP};
+  return error.category() == std::system_category() && std::count(codes.begin(), codes.end(), error.value()) != 0;
+}
+
+/// `perform` is given the system call to make.
+template <class Perform>
+PollHandle accept_with(const stream_listener& listener, std::error_code& error, Perform perform) {
+  SocketAddress peer;
+  IoResult result;
+  do {
+    result = perform([&](int fd) { return accept4(fd, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC); });
+  } while (spoils_only_the_connection(result.error));
+  error = result.error && !listener.is_open() ? std::make_error_code(std::errc::bad_file_descriptor) : result.error;
+  if (error) return {};
+  return PollDesc::open(os::UniqueFd(static_cast<int>(result.bytes)), peer.is_ip() ? DescKind::tcp : DescKind::stream,
+                        peer.to_endpoint());
+}
+
+}  // namespace
+
+shared_socket::shared_socket(PollHandle handle, const std::string& own_file) : basic_socket(std::move(handle)) {
+  if (is_open()) state_.reset(new SharedSocketState{.file = SocketFile(own_file)});
+}
+
+void shared_socket::close() noexcept {
+  if (state_) state_->file.remove();
+  basic_socket::close();
+}
+
+PollHandle stream_listener::accept_handle(std::error_code& error) {
+  return accept_with(*this, error, [&](auto call) { return perform_shared(*this, Direction::read, "accept", call); });
+}
+
+PollHandle stream_listener::try_accept_handle(std::error_code& error) {
+  return accept_with(*this, error, [&](auto call) { return try_shared(*this, call); });
+}
+
+PollHandle stream_listener::accept_handle() {
+  return or_throw(poll_desc(), "accept on", [&](std::error_code& error) { return accept_handle(error); });
+}
+
+}  // namespace net
+}  // namespace ramie

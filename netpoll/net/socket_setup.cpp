@@ -1,0 +1,103 @@
+#include "netpoll/net/socket_setup.hpp"
+
+#include <netinet/tcp.h>
+
+#include <utility>
+
+#include "netpoll/net/resolve.hpp"
+
+namespace ramie::net {
+namespace {
+
+using namespace netpoll;  // NOLINT(google-build-using-namespace)
+
+/// Sets options until one fails.
+struct Setter {
+  int fd;
+  std::error_code error = {};
+
+  template <std::integral Value>
+  void operator()(int level, int option, Value value) noexcept {
+    if (error) return;
+    const auto number = static_cast<int>(value);
+    error = std::in_range<int>(+value) ? IoResult::of(setsockopt(fd, level, option, &number, sizeof number)).error
+                                       : std::make_error_code(std::errc::invalid_argument);
+  }
+};
+
+}  // namespace
+
+std::error_code apply(int fd, const socket_options& options) noexcept {
+  Setter set{fd};
+  if (options.receive_buffer) set(SOL_SOCKET, SO_RCVBUF, *options.receive_buffer);
+  if (options.send_buffer) set(SOL_SOCKET, SO_SNDBUF, *options.send_buffer);
+  if (options.no_delay) set(IPPROTO_TCP, TCP_NODELAY, *options.no_delay);
+  if (const auto& probing = options.keep_alive) {
+    set(IPPROTO_TCP, TCP_KEEPIDLE, probing->idle.count());
+    set(IPPROTO_TCP, TCP_KEEPINTVL, probing->interval.count());
+    set(IPPROTO_TCP, TCP_KEEPCNT, probing->probes);
+    set(SOL_SOCKET, SO_KEEPALIVE, probing->enabled);
+  }
+  if (options.user_timeout) set(IPPROTO_TCP, TCP_USER_TIMEOUT, options.user_timeout->count());
+  if (options.broadcast) set(SOL_SOCKET, SO_BROADCAST, *options.broadcast);
+  return set.error;
+}
+
+os::UniqueFd open_socket(const SocketAddress& address, SocketType type, socket_options options,
+                         std::error_code& error) noexcept {
+  if (type == SocketType::stream && address.is_ip()) options.no_delay = options.no_delay.value_or(true);
+  os::UniqueFd socket(::socket(address.family(), static_cast<int>(type) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  error = socket ? apply(socket.get(), options) : os::last_error();
+  return socket;
+}
+
+PollHandle open_bound(SocketAddress address, SocketType type, const bind_options& options, std::error_code& error) {
+  os::UniqueFd socket = open_socket(address, type, options.socket, error);
+  const bool listens = type == SocketType::stream;
+  Setter set{socket.get(), error};
+  // For UDP it would let two sockets share the port without a word.
+  if (listens && address.is_ip()) set(SOL_SOCKET, SO_REUSEADDR, true);
+  if (options.reuse_port) set(SOL_SOCKET, SO_REUSEPORT, true);
+  if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, options.v6_only);
+  if ((error = set.error)) return {};
+  if (bind(socket.get(), address.get(), address.size) != 0 ||
+      (listens && ::listen(socket.get(), options.backlog) != 0) ||
+      getsockname(socket.get(), address.get(), &address.size) != 0) {
+    error = os::last_error();
+    return {};
+  }
+  return PollDesc::open(std::move(socket), listens ? DescKind::listener : DescKind::other, address.to_endpoint());
+}
+
+PollHandle open_bound(std::string_view address, SocketType type, const bind_options& options, std::error_code& error) {
+  const auto open = [&](const endpoint& local) { return open_bound(SocketAddress(local), type, options, error); };
+  const HostAndPort target = split_address(address, error);
+  if (error) return {};
+  if (target.host.empty()) {
+    PollHandle both = open(endpoint(ip_family::v6, {}, target.port));
+    if (error != std::errc::address_family_not_supported || options.v6_only) return both;
+    return open(endpoint(ip_family::v4, {}, target.port));
+  }
+  const endpoint local = look_up_one(target, error);
+  return error ? nullptr : open(local);
+}
+
+os::UniqueFd open_client(const SocketAddress& remote, SocketType type, const connect_options& options,
+                         std::error_code& error) noexcept {
+  os::UniqueFd socket = open_socket(remote, type, options.socket, error);
+  if (error || !options.from) return socket;
+  const SocketAddress local(*options.from);
+  error = local.family() == remote.family() ? IoResult::of(bind(socket.get(), local.get(), local.size)).error
+                                            : std::make_error_code(std::errc::address_family_not_supported);
+  return socket;
+}
+
+SocketAddress local_address_of(PollDesc& desc) {
+  const Use use(desc);
+  SocketAddress address;
+  const auto error = use ? IoResult::of(getsockname(use.fd(), address.get(), &address.size)).error : use.refusal();
+  if (error) throw_io_error(error, "get the local address of", desc);
+  return address;
+}
+
+}  // namespace ramie::net
