@@ -36,11 +36,21 @@ subdir('netpoll')
 # Code that runs on a fiber probes large frames, so that none can jump the guard below the stack.
 fiber_args = ['-fstack-clash-protection']
 
+# What the libraries have in common. A project that links a static ramie as its subproject has nothing of it to install.
+library_settings = {
+  'version': meson.project_version(),
+  'soversion': '0.1', # Before 1.0, each minor release has an ABI of its own.
+  'link_args': '-Wl,--version-script=' + (meson.project_source_root() / 'packaging/exports.map'),
+  'link_depends': files('packaging/exports.map'),
+  'install': not meson.is_subproject() or get_option('default_library') != 'static',
+}
+
+ramie_needs = [threads_dep, fmt_dep, liburing_dep, symbols_deps]
 ramie_lib = library('ramie', ramie_sources,
   cpp_args: fiber_args,
   include_directories: [ramie_private_includes, ramie_public_includes],
-  dependencies: [threads_dep, fmt_dep, liburing_dep, symbols_deps],
-  version: meson.project_version(),
+  dependencies: ramie_needs,
+  kwargs: library_settings,
 )
 
 # The public headers need C++20. A project that asks for that or later keeps its own choice.
@@ -60,6 +70,9 @@ subdir('netpoll/http')
 with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
 if with_examples
   subdir('examples')
+endif
+if not meson.is_subproject()
+  subdir('packaging')
 endif
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')

@@ -8,7 +8,7 @@ example_dep = declare_dependency(
 # Each program that is built, by name. The tests in tests/examples find them in this folder.
 examples = {}
 foreach name : ['echo', 'load', 'proxy']
-  examples += {name: executable('ramie-' + name, name + '.cpp', dependencies: example_dep)}
+  examples += {name: executable('ramie-' + name, name + '.cpp', dependencies: example_dep, install: true)}
 endforeach
 
 if ramie_http_dep.found()
@@ -18,6 +18,7 @@ if ramie_http_dep.found()
     'http': executable('ramie-http', 'http.cpp',
       cpp_args: http_example_args,
       dependencies: [example_dep, ramie_http_dep, http_tls_dep],
+      install: true,
     ),
   }
   http_examples = [examples['http']]

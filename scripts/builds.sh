@@ -21,10 +21,11 @@ configure_gcc() {
   configure_checked gcc -Doptimization=1
 }
 
-# This is also the build that is optimised in full and linked as a shared library.
+# This is also the build of the shared libraries.
 configure_clang() {
   need "${clang_packages[@]}"
-  CXX="$ccache $(llvm_tool clang++)" configure_checked clang -Doptimization=2 -Ddefault_library=shared
+  CXX="$ccache $(llvm_tool clang++)" configure_checked clang -Doptimization=3 -Ddefault_library=shared \
+    -Db_lto=true -Db_lto_mode=thin -Db_thinlto_cache=true -Dcpp_link_args=-fuse-ld=lld
 }
 
 # -g1 is enough for a report to give file and line. The vptr check opens a pipe to probe memory, and so raises a false
@@ -39,14 +40,16 @@ configure_tsan() {
   configure_checked tsan -Doptimization=0 -Db_sanitize=thread -Dcpp_args='-g1 -Wno-tsan'
 }
 
+# Static and with LTO, so that g++ sees across every context switch.
 configure_aarch64() {
   need "${aarch64_packages[@]}"
-  unpack_arm64 build/arm64-root "${aarch64_libraries[@]}"
-  cat >build/arm64-root/paths.ini <<END
+  unpack arm64 "${aarch64_libraries[@]}" busybox-static linux-image-cloud-arm64
+  [[ -f build/arm64-root/paths.ini ]] || cat >build/arm64-root/paths.ini <<END
 [constants]
 root = '$PWD/build/arm64-root'
+boot = '$PWD/scripts/boot'
 launcher = [${ccache:+"'$ccache'"}]
 END
-  configure_checked aarch64 --cross-file build/arm64-root/paths.ini --cross-file scripts/aarch64.ini -Doptimization=1 \
-    -Dexamples=disabled -Dtls=disabled -Dasio=disabled -Dhttp=disabled
+  configure_checked aarch64 --cross-file build/arm64-root/paths.ini --cross-file scripts/aarch64.ini \
+    -Doptimization=3 -Db_lto=true -Dexamples=disabled -Dtls=disabled -Dasio=disabled -Dhttp=disabled
 }

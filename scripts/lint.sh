@@ -13,19 +13,15 @@ dev_format() {
 dev_lint() {
   need "${build_packages[@]}" "${library_packages[@]}" "${test_packages[@]}" "${boost_fiber_packages[@]}" \
     "${clang_packages[@]}" "${format_packages[@]}" "${lint_packages[@]}"
-  local files=("$@") file sources=() status=0
+  local files=("$@") status=0
   if ((!$#)); then
     mapfile -t files < <(cpp_files)
-    shellcheck --external-sources --check-sourced dev .ci/run || status=1
+    shellcheck --external-sources --check-sourced dev .ci/run scripts/boot scripts/unprivileged || status=1
   fi
   "$(llvm_tool clang-format)" --dry-run --Werror "${files[@]}" || status=1
 
   CXX=$(llvm_tool clang++) configure lint -Dtests=enabled -Dbenchmarks=enabled
   ninja -C build/lint --quiet build.ninja
-  for file in "${files[@]}"; do
-    if grep -qF "\"file\": \"../../$file\"" build/lint/compile_commands.json; then sources+=("$file"); fi
-  done
-  printf '%s\n' "${sources[@]}" |
-    xargs -r -n 1 -P "$jobs" "$(llvm_tool clang-tidy)" -p build/lint --quiet --extra-arg=-fno-caret-diagnostics || status=1
+  scripts/tidy "$(llvm_tool clang-tidy)" build/lint "${files[@]}" || status=1
   return $status
 }

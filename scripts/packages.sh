@@ -24,18 +24,25 @@ need() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get satisfy -qq --no-install-recommends --no-remove "${missing[@]}"
 }
 
-# unpack_arm64 FOLDER PACKAGE...: unpacks arm64 packages there, leaving the system's own package state alone.
-unpack_arm64() {
-  local root=$PWD/$1 package
+# unpack ARCHITECTURE PACKAGE...: unpacks packages into build/ARCHITECTURE-root, leaving the system's own package state alone.
+# Of a kernel's metapackage it takes the kernel, without the modules.
+unpack() {
+  local architecture=$1 root=$PWD/build/$1-root package
   shift
   [[ -f $root/packages && $(<"$root/packages") == "$*" ]] && return
+  rm -rf "$root"
   mkdir -p "$root/apt/lists/partial"
-  local apt=(apt-get -qq -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oAPT::Sandbox::User="$(id -un)"
+  local apt=(-oAPT::Architecture="$architecture" -oAPT::Architectures="$architecture" -oAPT::Sandbox::User="$(id -un)"
     -oDir::State::Lists="$root/apt/lists" -oDir::State::Status=/dev/null -oDir::Cache="$root/apt")
-  "${apt[@]}" update
-  for package; do (cd "$root/apt" && "${apt[@]}" download "^$package\$"); done
+  apt-get -qq "${apt[@]}" update
+  for package; do
+    if [[ $package == linux-image-* ]]; then
+      package=$(apt-cache "${apt[@]}" depends "$package" | awk '$1 == "Depends:" { print $2; exit }')
+    fi
+    (cd "$root/apt" && apt-get -qq "${apt[@]}" download "^$package\$")
+  done
   for package in "$root"/apt/*.deb; do dpkg --extract "$package" "$root"; done
-  rm -r "$root/apt"
+  rm -rf "$root/apt" "$root"/{,usr/}lib/modules
   echo "$*" >"$root/packages"
 }
 

@@ -1,39 +1,101 @@
 # ./dev test
 
-all_builds=(gcc clang asan tsan aarch64)
+all_runs=(gcc adoption unprivileged valgrind x86_64 aarch64 clang asan tsan)
 
-# test_build NAME [TEST...]: leaves the results in build/NAME/meson-logs/testlog.json, unless the build fails.
-test_build() {
-  local folder=build/$1 filter=()
-  # The consumer test makes a build of its own, so once is enough.
-  [[ $1 == gcc ]] || filter=(--no-suite consumer)
-  echo "== $1 =="
-  rm -f "$folder/meson-logs/testlog.json"
+# run_tests BUILD OPTION...: builds what the chosen tests need, and leaves their results in build/results/$run.json.
+run_tests() {
+  local folder=build/$1
   "configure_$1"
-  shift
-  (($#)) || ninja -C "$folder" -j "$jobs" --quiet
-  meson test -C "$folder" --print-errorlogs "${filter[@]}" "$@"
+  rm -f "$folder/meson-logs/$run"*
+  meson test -C "$folder" --print-errorlogs --logbase "$run" "${@:2}" "${chosen_tests[@]}" || true
+  cp "$folder/meson-logs/$run"*.json "build/results/$run.json"
+}
+
+# run_everything BUILD OPTION...: the same, and also compiles what no test runs.
+run_everything() {
+  "configure_$1"
+  ((${#chosen_tests[@]})) || ninja -C "build/$1" -j "$jobs" --quiet
+  run_tests "$@"
+}
+
+# Suite "once" does not depend on the build, and "adoption" compiles much. "installed" cannot link a sanitized library.
+run_gcc() { run_everything gcc --no-suite adoption --no-suite installed; }
+run_adoption() { run_tests gcc --suite adoption --suite installed; }
+run_clang() { run_everything clang --no-suite once --no-suite adoption; }
+run_sanitized() { run_tests "$1" --no-suite once --no-suite adoption --no-suite installed --timeout-multiplier 2; }
+run_asan() { run_sanitized asan; }
+run_tsan() { run_sanitized tsan; }
+
+run_unprivileged() { run_tests gcc --suite core --wrapper "$PWD/scripts/unprivileged"; }
+
+# Valgrind does not see what io_uring writes, and its default scheduler lets a spinning thread starve the others.
+run_valgrind() {
+  need valgrind
+  RAMIE_POLLER=epoll run_tests gcc --suite valgrind --timeout-multiplier 4 \
+    --wrapper 'valgrind --quiet --fair-sched=yes --error-exitcode=1 --leak-check=full --child-silent-after-fork=yes'
+}
+
+# A machine has two CPUs, so they run one at a time.
+booted=(--suite core --num-processes 1 --timeout-multiplier 4)
+
+run_aarch64() { run_tests aarch64 "${booted[@]}"; }
+
+run_x86_64() {
+  need "${x86_64_packages[@]}"
+  unpack amd64 busybox-static linux-image-cloud-amd64
+  run_tests gcc "${booted[@]}" --wrapper "$PWD/scripts/boot $PWD/build/amd64-root"
+}
+
+run_repeat() {
+  local hogs=()
+  configure_gcc
+  ninja -C build/gcc -j "$jobs" --quiet
+  while ((${#hogs[@]} < jobs)); do
+    while :; do :; done &
+    hogs+=("$!")
+  done
+  # shellcheck disable=SC2064 # The trap outlives the variable.
+  trap "kill ${hogs[*]}" EXIT
+  run_tests gcc --suite core --repeat "$repeats" --quiet
+}
+
+refuse() {
+  echo "./dev test: $1" >&2
+  exit 2
 }
 
 dev_test() {
-  local builds=() build
+  local runs=() run repeats chosen_tests logs=() started
   while (($#)) && [[ $1 != -- ]]; do
     if [[ $1 == --all ]]; then
-      builds+=("${all_builds[@]}")
-    elif [[ " ${all_builds[*]} " == *" $1 "* ]]; then
-      builds+=("$1")
+      runs+=("${all_runs[@]}")
+    elif [[ $1 == --repeat ]]; then
+      [[ ${2:-} =~ ^[1-9][0-9]*$ ]] || refuse "--repeat needs a count"
+      runs+=(repeat)
+      repeats=$2
+      shift
+    elif [[ " ${all_runs[*]} " == *" $1 "* ]]; then
+      runs+=("$1")
     else
-      echo "./dev test: there is no build \"$1\"; choose from ${all_builds[*]}, and put test names after --" >&2
-      exit 2
+      refuse "there is no run \"$1\"; choose from ${all_runs[*]}, and put test names after --"
     fi
     shift
   done
-  ((${#builds[@]})) || builds=(gcc)
+  ((${#runs[@]})) || runs=(gcc)
+  chosen_tests=("${@:2}")
 
   need "${build_packages[@]}" "${library_packages[@]}" "${test_packages[@]}"
-  # A build ends at its first failing step, and the next one still runs. `|| true` would switch off the former.
+  mkdir -p build/results
+  # A run ends at its first failing step, and the next one still starts. `|| true` would switch off the former.
   set +e
-  for build in "${builds[@]}"; do (set -e; test_build "$build" "${@:2}"); done
+  for run in "${runs[@]}"; do
+    echo "== $run =="
+    logs+=("build/results/$run.json")
+    rm -f "${logs[-1]}"
+    started=$SECONDS
+    (set -e; "run_$run")
+    echo "$run took $((SECONDS - started)) s"
+  done
   set -e
-  scripts/tally "${builds[@]/#/build/}"
+  scripts/tally "${logs[@]}"
 }

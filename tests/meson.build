@@ -2,6 +2,8 @@
 #
 #   sync_test = executable('sync_test', 'channel_test.cpp', 'mutex_test.cpp', dependencies: test_dep)
 #   test('sync', sync_test, kwargs: test_settings)
+#
+# support/meson.build has the variants of both.
 
 subdir('support')
 subdir('sync')
@@ -11,6 +13,8 @@ if with_examples
 endif
 if not meson.is_cross_build()
   subdir('consumer')
+  subdir('deploy')
+  subdir('tree')
 endif
 subdir('runtime')
 subdir('inspect')

@@ -14,7 +14,7 @@ ramie_http_sources = files(
 ramie_http_lib = library('ramie-http', ramie_http_sources,
   include_directories: [ramie_private_includes, ramie_http_includes],
   dependencies: [ramie_dep, beast_dep],
-  version: meson.project_version(),
+  kwargs: library_settings,
 )
 
 ramie_http_dep = declare_dependency(

@@ -1,5 +1,5 @@
 runtime_test = executable('runtime_test',
   'machine_test.cpp', 'queues_test.cpp', 'run_test.cpp', 'scheduling_test.cpp', 'stack_test.cpp', 'stall_test.cpp',
-  dependencies: test_dep,
+  dependencies: internals_test_dep,
 )
-test('runtime', runtime_test, kwargs: test_settings)
+test('runtime', runtime_test, kwargs: core_test_settings)

@@ -1,0 +1,13 @@
+test('includes', find_program('includes_test.py'), suite: 'once')
+
+# These two cover the optional libraries as well, and so need Boost.
+if ramie_http_dep.found()
+  foreach name : ['headers', 'snippets']
+    test(name, find_program(name + '_test.py'),
+      args: cpp.cmd_array(),
+      workdir: meson.current_build_dir(),
+      suite: 'adoption',
+      timeout: 600,
+    )
+  endforeach
+endif

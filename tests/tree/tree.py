@@ -1,0 +1,23 @@
+"""What the checks of the source tree share. Their arguments are the compiler's command."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PUBLIC_FOLDERS = sorted(path for layer in ("arch", "runtime", "netpoll") for path in (ROOT / layer).rglob("include"))
+
+
+def compile_all(sources):
+    """Checks each file's syntax with the public headers alone in reach, and exits with the compiler's complaints."""
+    command = [*sys.argv[1:], "-std=c++20", "-fsyntax-only", *(f"-I{folder}" for folder in PUBLIC_FOLDERS), "-c", "-xc++"]
+
+    def complaints(source):
+        result = subprocess.run([*command, source], text=True, capture_output=True, check=False)
+        return f"{source}:\n{result.stderr}" if result.returncode else ""
+
+    assert sources, "there is nothing to check"
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        sys.exit("".join(pool.map(complaints, sources)) or 0)
