@@ -18,6 +18,10 @@ if not meson.is_cross_build()
 endif
 subdir('runtime')
 subdir('inspect')
+# The explorer plays every CPU's orderings itself, and switches stacks behind a sanitizer's back.
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
+  subdir('model')
+endif
 if ramie_http_dep.found()
   subdir('http')
   subdir('fuzz')

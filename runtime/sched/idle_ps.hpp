@@ -47,6 +47,12 @@ class alignas(cache_line) IdlePs {
   /// Fails if half of the busy Ps are spinning already.
   bool start_spinning(P& p, std::size_t processors) noexcept;
   void stop_spinning(P& p) noexcept;
+  /// For a P that has found a G. Nobody was woken while it spun, also if its spin ended in a sleep that it then called
+  /// off, so it passes the duty on.
+  void become_busy(P& p, const SharedQueue& global) noexcept {
+    if (p.own.spinning) stop_spinning(p);
+    if (!global.empty()) offer_global_work();
+  }
 
   /// Tells whether `p` became the watcher, of which there is at most one.
   bool become_idle(P& p, bool wants_to_watch) noexcept;

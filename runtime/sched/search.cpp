@@ -141,11 +141,7 @@ G* steal_or_sleep(M& m, P& p) noexcept {
 void end_search(P& p) noexcept {
   Scheduler& sched = scheduler();
   const bool was_spinning = p.own.spinning;
-  if (was_spinning) {
-    // Nobody was woken while this P spun, so it passes the duty on.
-    sched.idle.stop_spinning(p);
-    if (!sched.global.empty()) sched.idle.offer_global_work();
-  }
+  sched.idle.become_busy(p, sched.global);
   if (p.stealable() != 0 || (was_spinning && sched.idle.idle() != 0 && others_have_work())) {
     sched.idle.offer_local_work();
   }
