@@ -11,17 +11,6 @@ namespace {
 
 using KernelStatus = struct stat;
 
-status to_status(const KernelStatus& raw) noexcept {
-  using namespace std::chrono;
-  const auto modified = seconds(raw.st_mtim.tv_sec) + nanoseconds(raw.st_mtim.tv_nsec);
-  const file_type unless_regular = S_ISDIR(raw.st_mode) ? file_type::directory : file_type::other;
-  return {.type = S_ISREG(raw.st_mode) ? file_type::regular : unless_regular,
-          .permissions = static_cast<permissions>(raw.st_mode & ALLPERMS),
-          .size = static_cast<std::uint64_t>(raw.st_size),
-          .inode = raw.st_ino,
-          .modified = system_clock::time_point(duration_cast<system_clock::duration>(modified))};
-}
-
 std::error_code invalid_if(bool condition) noexcept {
   return condition ? std::make_error_code(std::errc::invalid_argument) : std::error_code();
 }
@@ -36,6 +25,17 @@ auto or_throw(const file& subject, std::string_view operation, Call call) {
 }
 
 }  // namespace
+
+status to_status(const KernelStatus& raw) noexcept {
+  using namespace std::chrono;
+  const auto modified = seconds(raw.st_mtim.tv_sec) + nanoseconds(raw.st_mtim.tv_nsec);
+  const file_type unless_regular = S_ISDIR(raw.st_mode) ? file_type::directory : file_type::other;
+  return {.type = S_ISREG(raw.st_mode) ? file_type::regular : unless_regular,
+          .permissions = static_cast<permissions>(raw.st_mode & ALLPERMS),
+          .size = static_cast<std::uint64_t>(raw.st_size),
+          .inode = raw.st_ino,
+          .modified = system_clock::time_point(duration_cast<system_clock::duration>(modified))};
+}
 
 std::size_t file::read_some(mutable_bytes buffer, std::error_code& error) {
   if ((error = invalid_if(buffer.empty()))) return 0;
@@ -108,6 +108,8 @@ void file::sync() {
 status file::stat() const {
   return or_throw(*this, "stat", [&](std::error_code& error) { return stat(error); });
 }
+
+const status& file::stat_at_open() const noexcept { return OpenFile::of(*this).stat_at_open(); }
 
 int file::native_handle() const noexcept { return OpenFile::of(*this).fd(); }
 

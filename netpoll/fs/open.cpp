@@ -110,11 +110,13 @@ file open_at(int base, path_view path, open_options options, std::error_code& er
   if ((error = result.error)) return {};
 
   os::UniqueFd fd(static_cast<int>(result.bytes));
-  if (struct stat kind{}; fstat(fd.get(), &kind) == 0 && S_ISFIFO(kind.st_mode)) {
+  struct stat found{};
+  if ((error = IoResult::of(fstat(fd.get(), &found)).error)) return {};
+  if (S_ISFIFO(found.st_mode)) {
     error = std::make_error_code(std::errc::invalid_seek);
     return {};
   }
-  return OpenFile::wrap(std::move(fd), std::move(request.path), options.mode);
+  return OpenFile::wrap(std::move(fd), std::move(request.path), options.mode, to_status(found));
 }
 
 void check_open(std::error_code error, path_view path) {

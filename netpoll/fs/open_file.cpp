@@ -30,12 +30,13 @@ bool lives_in_memory(int fd) noexcept {
 
 void file::Closer::operator()(OpenFile* open) const noexcept { delete open; }
 
-file OpenFile::wrap(os::UniqueFd fd, std::string path, mode how) {
+file OpenFile::wrap(os::UniqueFd fd, std::string path, mode how, const status& found) {
   file handle;
   handle.open_.reset(new OpenFile);
   handle.open_->fd_ = std::move(fd);
   handle.open_->path_ = std::move(path);
   handle.open_->mode_ = how;
+  handle.open_->stat_at_open_ = found;
   return handle;
 }
 

@@ -83,8 +83,10 @@ void Body::gather() {
 
 void Body::invite() {
   if (invitation_ != Invitation::awaited) return;
-  Output::Turn(output_) << "HTTP/1.1 100 Continue\r\n\r\n";
+  Output::Turn turn(output_);
+  turn.append("HTTP/1.1 100 Continue\r\n\r\n");
   invitation_ = Invitation::needless;
+  turn.flush();
 }
 
 void Body::never_invite() noexcept {

@@ -26,6 +26,8 @@ class Burst {
       : peer_(peer), answer_(answer), settings_(settings), input_(peer, output_, already_read) {}
 
   Afterwards run() {
+    const auto release_output = [this] { output_.release(); };
+    const detail::BeforeWait hook(release_output);
     for (;;) {
       // RFC 9112, section 2.2: some clients send an empty line after a body.
       while (input_.text().starts_with('\r') || input_.text().starts_with('\n')) input_.consume(1);
@@ -65,8 +67,6 @@ class Burst {
     request in(exchange);
     response out(reply);
     try {
-      const auto release_output = [this] { output_.release(); };
-      const detail::BeforeWait hook(release_output);
       answer_(in, out);
       reply.finish();
     } catch (const error& refusal) {
@@ -79,7 +79,7 @@ class Burst {
       }
     }
     if (reply.needs_reset()) {
-      output_.flush();
+      Output::Turn(output_).flush();
       peer_.abort();
     }
     return reply.keeps_alive() && exchange.body.skip() && !settings_.stop.stop_requested();
@@ -106,7 +106,7 @@ class Burst {
 
   /// Closing a socket with unread input resets it, and the client loses the reply: RFC 9112, section 9.6.
   void linger() {
-    output_.flush();
+    Output::Turn(output_).flush();
     const detail::DeadlineScope in_all(detail::after(settings_.limits.body_timeout));
     std::error_code failure;
     peer_.shutdown_write(failure);

@@ -12,13 +12,8 @@
 namespace ramie::http {
 namespace {
 
-struct OpenedFile {
-  fs::file file;
-  fs::status status;
-};
-
-/// Nothing if the fault is in the name. Throws if it is the server's, such as a lack of descriptors.
-std::optional<OpenedFile> open_below(const fs::directory& root, std::string_view name) {
+/// A closed file if the fault is in the name. Throws if it is the server's, such as a lack of descriptors.
+fs::file open_below(const fs::directory& root, std::string_view name) {
   using std::errc;
   constexpr std::array no_such_file = {errc::no_such_file_or_directory,
                                        errc::not_a_directory,
@@ -31,11 +26,7 @@ std::optional<OpenedFile> open_below(const fs::directory& root, std::string_view
                                        errc::no_such_device_or_address};
   std::error_code failure;
   fs::file file = root.open(name.empty() ? "." : name, {}, failure);
-  if (!failure) {
-    const fs::status status = file.stat();
-    return OpenedFile{std::move(file), status};
-  }
-  if (std::ranges::any_of(no_such_file, [&](errc known) { return failure == known; })) return std::nullopt;
+  if (!failure || std::ranges::any_of(no_such_file, [&](errc known) { return failure == known; })) return file;
   detail::throw_error(failure, "open a static file");
 }
 
@@ -95,12 +86,12 @@ void send_ranges(response& out, const fs::file& file, std::string_view type, std
   out.write(ending);
 }
 
-void send_content(const request& in, response& out, const OpenedFile& opened, std::string_view type,
+void send_content(const request& in, response& out, const fs::file& file, std::string_view type,
                   const file_options& options) {
-  const std::string etag = etag_of(opened.status);
-  const auto modified =
-      std::chrono::floor<std::chrono::seconds>(std::min(opened.status.modified, std::chrono::system_clock::now()));
-  const std::uint64_t size = opened.status.size;
+  const std::string etag = etag_of(file.stat_at_open());
+  const auto modified = std::chrono::floor<std::chrono::seconds>(
+      std::min(file.stat_at_open().modified, std::chrono::system_clock::now()));
+  const std::uint64_t size = file.stat_at_open().size;
   const Selection selection = select_content(in, {.etag = etag, .modified = modified, .size = size});
   if (selection.status == status::range_not_satisfiable)
     out.set_header("Content-Range", fmt::format("bytes */{}", size));
@@ -110,10 +101,10 @@ void send_content(const request& in, response& out, const OpenedFile& opened, st
   out.set_header("Accept-Ranges", "bytes");
   if (!options.cache_control.empty()) out.set_header("Cache-Control", options.cache_control);
   if (selection.status == status::not_modified) return out.send();
-  if (selection.ranges.empty()) return send_range(out, opened.file, type, {.offset = 0, .size = size});
-  if (selection.ranges.size() > 1) return send_ranges(out, opened.file, type, selection.ranges, size);
+  if (selection.ranges.empty()) return send_range(out, file, type, {.offset = 0, .size = size});
+  if (selection.ranges.size() > 1) return send_ranges(out, file, type, selection.ranges, size);
   out.set_header("Content-Range", content_range(selection.ranges[0], size));
-  send_range(out, opened.file, type, selection.ranges[0]);
+  send_range(out, file, type, selection.ranges[0]);
 }
 
 }  // namespace
@@ -131,12 +122,12 @@ void static_files::operator()(request& in, response& out) const {
 }
 
 void static_files::send(const request& in, response& out, std::string_view name) const {
-  std::optional<OpenedFile> opened = may_serve(name, options_) ? open_below(*root_, name) : std::nullopt;
-  const bool directory = opened && opened->status.type == fs::file_type::directory;
-  if (directory) opened = open_below(*root_, fmt::format("./{}/{}", name, options_.index));
-  if (!opened || opened->status.type != fs::file_type::regular) return out.send_error(status::not_found);
+  fs::file file = may_serve(name, options_) ? open_below(*root_, name) : fs::file();
+  const bool directory = file.stat_at_open().type == fs::file_type::directory;
+  if (directory) file = open_below(*root_, fmt::format("./{}/{}", name, options_.index));
+  if (file.stat_at_open().type != fs::file_type::regular) return out.send_error(status::not_found);
   if (directory && !in.path().ends_with('/')) return redirect_to_directory(in, out);
-  send_content(in, out, *opened, media_type(directory ? options_.index : name), options_);
+  send_content(in, out, file, media_type(directory ? options_.index : name), options_);
 }
 
 }  // namespace ramie::http

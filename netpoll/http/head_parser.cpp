@@ -2,6 +2,7 @@
 // RFC 9112, section 6, are checked here, since Beast lets some ambiguous heads through.
 #include <utility>  // Boost 1.74's Asio uses it without including it.
 
+#define BOOST_DISABLE_ASSERTS
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/version.hpp>
 #include <cstdint>
@@ -20,7 +21,7 @@ using Text = beast::string_view;
 
 std::string_view view(Text text) noexcept { return {text.data(), text.size()}; }
 
-[[noreturn]] void refuse(const char* why, status code = status::bad_request) { throw error(code, why); }
+[[noreturn, gnu::noinline]] void refuse(const char* why, status code = status::bad_request) { throw error(code, why); }
 [[noreturn]] void refuse_target() { refuse("the target is too long", status::uri_too_long); }
 
 /// Beast joins the lines of a folded value in a buffer that is gone by the time the handler runs.
@@ -130,7 +131,7 @@ class HeadParser final : public beast::http::basic_parser<true> {
 };
 
 /// Returns if all that is wrong with `text` is that more is to come.
-void explain(const Problem& problem, std::string_view text, const limits& bounds) {
+[[gnu::cold, gnu::noinline]] void explain(const Problem& problem, std::string_view text, const limits& bounds) {
   std::string_view line = text.substr(0, text.find('\r'));
   cut(line, ' ');
   if (cut(line, ' ').size() > bounds.target) refuse_target();
@@ -145,7 +146,8 @@ void explain(const Problem& problem, std::string_view text, const limits& bounds
 
 }  // namespace
 
-std::optional<std::size_t> parse_head(std::string_view text, const limits& bounds, Head& head) {
+// Flattened, Beast's virtual calls and its checks of the error code fold away.
+[[gnu::flatten]] std::optional<std::size_t> parse_head(std::string_view text, const limits& bounds, Head& head) {
   text = text.substr(0, bounds.head);
   HeadParser parser(bounds, head);
   Problem problem;

@@ -18,7 +18,7 @@ Input::Arrival Input::try_fill() {
   // Given back before the write, the buffer is still in the cache when the next connection borrows it.
   text_ = {};
   storage_ = {};
-  output_.flush();
+  Output::Turn(output_).flush();
   // After the first read, the poller knows whether another is worth its system call.
   if (std::exchange(has_read_, true) && !peer_.has_buffered_input()) return Arrival::nothing;
 
@@ -38,7 +38,6 @@ void Input::fill(detail::Instant deadline) {
 }
 
 std::size_t Input::read_into(mutable_bytes buffer, detail::Instant deadline) {
-  Output::Turn(output_).flush();
   const detail::DeadlineScope patience(deadline);
   std::error_code failure;
   if (const std::size_t size = peer_.read_some(buffer, failure)) return size;

@@ -11,8 +11,7 @@ namespace ramie::http {
 
 class Output;
 
-/// The bytes that one client has sent and the server has not yet used. Gathered output is sent before each read, so
-/// client and server never wait for each other.
+/// The bytes that one client has sent and the server has not yet used.
 class Input {
  public:
   enum class Arrival : std::uint8_t { data, nothing, end };
@@ -31,7 +30,8 @@ class Input {
   std::size_t take(mutable_bytes buffer) noexcept;
   void unpin() noexcept { pinned_ = false; }
 
-  /// Between requests, when text() is empty. Does not wait for data, and holds no buffer unless some came.
+  /// At the end of a batch, when text() is empty: sends its replies and looks for more. Does not wait for data, and
+  /// holds no buffer unless some came.
   Arrival try_fill();
   /// Adds at least a byte to text(), which may move. Throws http::error if the client leaves or `deadline` passes.
   void fill(detail::Instant deadline);

@@ -1,18 +1,38 @@
 #include "netpoll/http/output.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <array>
 #include <ramie/cancel.hpp>
 #include <ramie/fiber.hpp>
 #include <ramie/fs.hpp>
 
+#include "netpoll/poller/poll_desc.hpp"
+
 namespace ramie::http {
+namespace {
+
+/// While it lives, TCP sends only full packets. Otherwise the head, and the end of each few pages of a file, take one.
+class Cork {
+ public:
+  explicit Cork(net::tcp_stream& socket) noexcept : socket_(socket) { set(1); }
+  Cork(const Cork&) = delete;
+  Cork& operator=(const Cork&) = delete;
+  ~Cork() { set(0); }
+
+ private:
+  void set(int on) const noexcept {
+    if (const netpoll::Use use(socket_.poll_desc()); use) setsockopt(use.fd(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+  }
+
+  net::tcp_stream& socket_;
+};
+
+}  // namespace
 
 Output::Output(transport& peer, limits::duration timeout) noexcept
     : peer_(peer), timeout_(timeout), owner_(&detail::self()) {}
-
-void Output::Turn::flush_if_lent() {
-  if (&detail::self() != output_.owner_) flush();
-}
 
 void Output::release() noexcept {
   if (taken_.exchange(true, std::memory_order_acquire)) return;  // Pairs with the release in ~Turn.
@@ -24,13 +44,11 @@ void Output::release() noexcept {
       // With no fiber to spare, the bytes leave with the next flush.
     }
   }
-  taken_.store(false, std::memory_order_release);  // Pairs with the acquire in Turn's constructor.
+  taken_.store(false, std::memory_order_release);  // Pairs with the acquire in win_turn().
 }
 
-void Output::wait_for_turn() {
-  do {
-    yield();
-  } while (taken_.exchange(true, std::memory_order_acquire));  // Pairs with the release in release().
+void Output::win_turn() {
+  while (taken_.exchange(true, std::memory_order_acquire)) yield();  // Pairs with the release in release().
 }
 
 void Output::join_sender() {
@@ -72,28 +90,36 @@ void Output::append_slowly(std::string_view text) {
 }
 
 void Output::append_file(const fs::file& source, std::uint64_t offset, std::uint64_t count) {
-  const bool by_kernel = count >= borrowed_buffer::capacity && peer_.is_bare();
-  if (by_kernel) flush();
-  for (const std::uint64_t end = offset + count; offset != end;) {
-    std::size_t size = 0;
-    if (by_kernel) {
-      std::error_code error;
-      size =
-          write_patiently(error, [&] { return peer_.socket()->send_file_some(source, offset, end - offset, error); });
-      if (error != std::errc::no_message_available) failure_ = error;
-      throw_if_failed();
-    } else {
-      make_room();
-      size = source.read_at(offset, std::span(end_, std::min<std::uint64_t>(room(), end - offset)));
-      end_ += size;
+  const auto in_steps = [&](const auto& step) {
+    while (count != 0) {
+      const std::size_t size = step();
+      if (size == 0) throw std::runtime_error("http: the file ends before the bytes that were to be sent");
+      offset += size;
+      count -= size;
     }
-    if (size == 0) throw std::runtime_error("http: the file ends before the bytes that were to be sent");
-    offset += size;
+  };
+  if (count < borrowed_buffer::capacity || !peer_.is_bare()) {
+    return in_steps([&] {
+      make_room();
+      const std::size_t size = source.read_at(offset, std::span(end_, std::min<std::uint64_t>(room(), count)));
+      end_ += size;
+      return size;
+    });
   }
+  net::tcp_stream& socket = *peer_.socket();
+  const Cork cork(socket);
+  flush();
+  in_steps([&] {
+    std::error_code error;
+    const std::size_t size =
+        write_patiently(error, [&] { return socket.send_file_some(source, offset, count, error); });
+    if (error != std::errc::no_message_available) failure_ = error;
+    throw_if_failed();
+    return size;
+  });
 }
 
 void Output::flush() {
-  if (sender_) std::exchange(sender_, {}).join();
   throw_if_failed();
   if (const std::error_code error = send()) detail::throw_error(error, "http write");
 }

@@ -1,9 +1,10 @@
 // The bytes on their way to one client. Replies gather in a borrowed buffer, so that a batch of pipelined requests
-// costs one write. They leave when the buffer is full, before the connection waits for input, and when a handler waits
-// for anything at all. That last moment allows no waiting, so release() starts a task that sends them meanwhile.
+// costs one write. They leave when the buffer is full, at the end of the batch, and when the connection's fiber, the
+// owner, waits for anything at all. That last moment allows no waiting, so release() starts a task that sends them.
 //
-// The buffer belongs to whoever holds the Turn, or else to that task. A handler may lend its response to a child fiber
-// and then wait, so that release() runs beside the child's write: `taken_` settles which of them goes first.
+// The buffer belongs to whoever holds the Turn, or else to that task. One fiber writes at a time, but a handler may
+// lend its response to a child and then wait, so that release() runs beside the child's write: `taken_` settles which
+// of them goes first. release() runs on the owner, so the owner's own Turn has no such race to win.
 #pragma once
 
 #include <atomic>
@@ -21,10 +22,12 @@ class Output {
   /// The right to write. Its calls throw std::system_error if the connection fails, stalls, or is interrupted.
   class Turn {
    public:
-    explicit Turn(Output& output) : output_(output) {
-      // Pairs with the release in ~Turn and in release().
-      if (output.taken_.exchange(true, std::memory_order_acquire)) [[unlikely]]
-        output.wait_for_turn();
+    explicit Turn(Output& output) : output_(output), lent_(&detail::self() != output.owner_) {
+      if (lent_) [[unlikely]] {
+        output.win_turn();
+      } else {
+        output.taken_.store(true, std::memory_order_relaxed);
+      }
       if (output.sender_) [[unlikely]]
         output.join_sender();
     }
@@ -32,13 +35,15 @@ class Output {
     Turn& operator=(const Turn&) = delete;
     ~Turn() { output_.taken_.store(false, std::memory_order_release); }
 
-    Turn& operator<<(std::string_view text) {
-      if (text.size() < output_.room()) [[likely]] {
-        output_.end_ += text.copy(output_.end_, text.size());
+    template <class... Texts>
+    [[gnu::always_inline]] void append(const Texts&... texts) {
+      if ((std::string_view(texts).size() + ...) < output_.room()) [[likely]] {
+        char* end = output_.end_;
+        ((end += std::string_view(texts).copy(end, std::string_view::npos)), ...);
+        output_.end_ = end;
       } else {
-        output_.append_slowly(text);
+        (output_.append_slowly(texts), ...);
       }
-      return *this;
     }
 
     /// Throws also if the file cannot be read, or ends too soon.
@@ -46,17 +51,18 @@ class Output {
       output_.append_file(source, offset, count);
     }
     void flush() { output_.flush(); }
-    /// Flushes unless the caller is the connection's own fiber, as only that one's waits are seen.
-    void flush_if_lent();
+    /// Flushes unless the caller is the owner, whose waits alone are seen.
+    void flush_if_lent() {
+      if (lent_) flush();
+    }
 
    private:
     Output& output_;
+    bool lent_;
   };
 
   Output(transport& peer, limits::duration timeout) noexcept;
 
-  /// Needs no Turn while no handler runs.
-  void flush();
   /// For detail::BeforeWait.
   void release() noexcept;
   /// Whether a write has failed, so that nothing more can be sent. For the holder of the last Turn.
@@ -64,7 +70,8 @@ class Output {
 
  private:
   [[nodiscard]] std::size_t room() const noexcept { return static_cast<std::size_t>(limit_ - end_); }
-  void wait_for_turn();
+  void win_turn();
+  void flush();
   void join_sender();
   void make_room();
   void append_slowly(std::string_view text);

@@ -34,7 +34,7 @@ void Reply::send(std::string_view body, std::string_view type) {
   Output::Turn turn(exchange_.output);
   stage_ = Stage::complete;
   write_head(turn, length, type);
-  if (with_body) turn << body;
+  if (with_body) turn.append(body);
   turn.flush_if_lent();
 }
 
@@ -66,25 +66,25 @@ void Reply::write_head(Output::Turn& turn, std::optional<std::uint64_t> length, 
   if (headers_.asks_to_close() || exchange_.settings.stop.stop_requested()) keeps_alive_ = false;
 
   if (status_ == status::ok) {
-    turn << "HTTP/1.1 200 OK\r\n";
+    turn.append("HTTP/1.1 200 OK\r\n");
   } else {
-    turn << "HTTP/1.1 " << Digits(static_cast<std::uint16_t>(status_)).text() << " " << reason_phrase(status_) << crlf;
+    turn.append("HTTP/1.1 ", Digits(static_cast<std::uint16_t>(status_)).text(), " ", reason_phrase(status_), crlf);
   }
-  if (!headers_.has_date()) turn << "Date: " << Date::now().text() << crlf;
-  turn << headers_.lines();
+  if (!headers_.has_date()) turn.append("Date: ", Date::now().text(), crlf);
+  if (!headers_.lines().empty()) turn.append(headers_.lines());
   if (has_content()) {
-    if (!headers_.has_type() && !type.empty()) turn << "Content-Type: " << type << crlf;
-    if (length) turn << "Content-Length: " << Digits(*length).text() << crlf;
-    if (stage_ == Stage::chunked) turn << "Transfer-Encoding: chunked\r\n";
+    if (!headers_.has_type() && !type.empty()) turn.append("Content-Type: ", type, crlf);
+    if (length) turn.append("Content-Length: ", Digits(*length).text(), crlf);
+    if (stage_ == Stage::chunked) turn.append("Transfer-Encoding: chunked\r\n");
   } else if (status_ == status::reset_content) {
-    turn << "Content-Length: 0\r\n";  // Unlike 204 and 304, it is framed like any other reply.
+    turn.append("Content-Length: 0\r\n");  // Unlike 204 and 304, it is framed like any other reply.
   }
   if (!keeps_alive_) {
-    turn << "Connection: close\r\n";
+    turn.append("Connection: close\r\n");
   } else if (exchange_.head.version == version::http_1_0) {
-    turn << "Connection: keep-alive\r\n";
+    turn.append("Connection: keep-alive\r\n");
   }
-  turn << crlf;
+  turn.append(crlf);
 }
 
 // Frames the `size` bytes that `put` writes.
@@ -99,16 +99,16 @@ void Reply::write_piece(std::uint64_t size, const Put& put) {
 
   Output::Turn turn(exchange_.output);
   const Stage framing = std::exchange(stage_, Stage::broken);
-  if (framing == Stage::chunked) turn << Digits(size, Base::hex).text() << crlf;
+  if (framing == Stage::chunked) turn.append(Digits(size, Base::hex).text(), crlf);
   put(turn);
-  if (framing == Stage::chunked) turn << crlf;
+  if (framing == Stage::chunked) turn.append(crlf);
   if (framing == Stage::counted) left_ -= size;
   stage_ = framing;
   turn.flush_if_lent();
 }
 
 void Reply::write(std::string_view data) {
-  write_piece(data.size(), [&](Output::Turn& turn) { turn << data; });
+  write_piece(data.size(), [&](Output::Turn& turn) { turn.append(data); });
 }
 
 void Reply::write_file(const fs::file& source, std::uint64_t offset, std::uint64_t count) {
@@ -138,7 +138,7 @@ transport& Reply::upgrade(std::string_view protocol) {
   exchange_.body.invite();
   if (!exchange_.body.skip()) throw error(status::bad_request, "the body stands in the way of the upgrade");
   status_ = status::switching_protocols;
-  Output::Turn(exchange_.output) << "HTTP/1.1 101 Switching Protocols\r\n" << headers_.lines() << crlf;
+  Output::Turn(exchange_.output).append("HTTP/1.1 101 Switching Protocols\r\n", headers_.lines(), crlf);
   return take_over();
 }
 
@@ -156,7 +156,7 @@ void Reply::finish() {
   if (stage_ == Stage::unsent) return send({}, {});
   if (stage_ == Stage::counted && left_ != 0)
     throw std::logic_error("http: the body is shorter than its Content-Length");
-  if (stage_ == Stage::chunked) Output::Turn(exchange_.output) << "0\r\n" << trailers_ << crlf;
+  if (stage_ == Stage::chunked) Output::Turn(exchange_.output).append("0\r\n", trailers_, crlf);
   stage_ = Stage::complete;
 }
 

@@ -36,7 +36,8 @@ constexpr bool is_token(std::string_view text) noexcept { return !text.empty() &
 
 /// Whether `text` has no control character but tab.
 constexpr bool is_field_value(std::string_view text) noexcept {
-  return std::ranges::all_of(text, [](unsigned char c) { return c < ' ' ? c == '\t' : c != 0x7f; });
+  constexpr auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; };
+  return std::ranges::count_if(text, is_control) == 0;  // Without an early exit, the loop is vectorised.
 }
 
 constexpr char to_lower(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }

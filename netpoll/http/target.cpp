@@ -9,13 +9,19 @@
 namespace ramie::http {
 namespace {
 
-bool is_clean(std::string_view path) noexcept {
-  char previous = 0;
-  for (const char c : path) {
-    if (c == '%' || (previous == '/' && (c == '/' || c == '.'))) return false;
-    previous = c;
+struct PathScan {
+  std::size_t size = 0;
+  bool clean = true;
+};
+
+/// Reads up to the query.
+PathScan scan_path(std::string_view target) noexcept {
+  PathScan scan;
+  for (char previous = 0; scan.size < target.size() && target[scan.size] != '?'; previous = target[scan.size++]) {
+    const char c = target[scan.size];
+    if (c == '%' || (previous == '/' && (c == '/' || c == '.'))) scan.clean = false;
   }
-  return true;
+  return scan;
 }
 
 /// Removes "http://authority" from an absolute target.
@@ -61,11 +67,10 @@ void Target::parse(std::string_view method, std::string_view target) {
     authority_ = tunnel ? std::exchange(target, {}) : take_authority(target);
     if (authority_.empty() || !is_authority(authority_)) throw error(status::bad_request, "the target has a bad host");
   }
-  path_ = cut(target, '?');
-  if (path_.empty() && !tunnel) path_ = "/";
-  segments_ = path_;
-  query_ = target;
-  if (!is_clean(path_)) clean_path();
+  const PathScan scan = scan_path(target);
+  segments_ = path_ = scan.size != 0 || tunnel ? target.substr(0, scan.size) : "/";
+  query_ = target.substr(std::min(scan.size + 1, target.size()));
+  if (!scan.clean) clean_path();
 }
 
 // Every handler and middleware sees the same path, so none can be got past by another spelling of it.

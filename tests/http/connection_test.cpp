@@ -119,6 +119,26 @@ TEST_CASE("a reply behind a full socket still leaves while the next handler wait
   });
 }
 
+TEST_CASE("one fiber reads the body while another writes the reply") {
+  on_every_runtime([] {
+    const Server server([](request& in, response& out) {
+      const ramie::channel<std::string> pieces;
+      out.start();
+      const ramie::task<> reader = ramie::spawn([&] {
+        for (std::string piece(5000, ' '); const std::size_t size = in.read_some(piece);)
+          pieces.send(piece.substr(0, size));
+        pieces.close();
+      });
+      for (const std::string& piece : pieces) out.write(piece);
+    });
+    const std::string body = patterned(1'000'000);
+    net::tcp_stream client = server.send("");
+    const ramie::task<> upload =
+        ramie::spawn([&] { client.write(request_for("PUT /", "Expect: 100-continue\r\n", body)); });
+    CHECK((parse_replies(receive(client, "\r\n0\r\n\r\n")).at(1).body == body));
+  });
+}
+
 TEST_CASE("a client that waits for 100 Continue gets it") {
   on_every_poller(1, [] {
     const Server server(echo_body);

@@ -29,6 +29,18 @@ TEST_CASE_FIXTURE(site, "a file is served whole with its type, whatever its size
   CHECK(ask(files, "POST /")["Allow"] == "GET, HEAD");
 }
 
+TEST_CASE_FIXTURE(site, "a file that has shrunk gives a reply that does not look whole") {
+  write("f", "short");
+  const auto send_more = [&](http::request&, http::response& out) {
+    out.start(6);
+    out.write_file(ramie::fs::open(root / "f"), 0, 6);
+  };
+  const conversation result = talk(send_more, request_for("GET /") + request_for("GET /"));
+  REQUIRE(result.statuses() == "200");
+  CHECK(!result.replies[0].whole);
+  CHECK(result.errors.size() == 1);
+}
+
 TEST_CASE_FIXTURE(site, "a directory is its index page, at a path that ends in a slash") {
   write("index.html", "home");
   write("docs/index.html", "docs");
@@ -57,8 +69,8 @@ TEST_CASE_FIXTURE(site, "nothing outside the root, hidden or irregular is served
   const http::static_files files(root);
   for (const std::string& path :
        {"/../secret"s, "/%2e%2e/secret"s, "/..%2fsecret"s, "/sub%2F..%2F..%2Fsecret"s, "/..\\secret"s,
-        "/" + http::percent_encode((folder / "secret").string()), "/up"s, "/absolute"s, "/twin/secret"s, "/sub/"s,
-        "/loop"s, "/pipe"s, "/.git/config"s, "/missing"s, "/" + patterned(5000)}) {
+        "/"s + http::percent_encode((folder / "secret").string()), "/up"s, "/absolute"s, "/twin/secret"s, "/sub/"s,
+        "/loop"s, "/pipe"s, "/.git/config"s, "/missing"s, "/"s + patterned(5000)}) {
     INFO(path);
     CHECK(ask(files, "GET " + path).status == 404);
   }
@@ -120,7 +132,7 @@ TEST_CASE_FIXTURE(site, "ranges give their bytes, and cannot multiply the file")
   const std::string type = several["Content-Type"];
   REQUIRE(type.starts_with("multipart/byteranges; boundary="));
   CHECK(several.body == fmt::format("{0}{1}0-1/10\r\n\r\n01{0}{1}9-9/10\r\n\r\n9{0}--\r\n",
-                                    "\r\n--" + type.substr(type.find('=') + 1),
+                                    "\r\n--"s + type.substr(type.find('=') + 1),
                                     "\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Range: bytes "));
 }
 

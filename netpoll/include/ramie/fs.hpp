@@ -93,6 +93,8 @@ class file {
 
   [[nodiscard]] status stat() const;
   [[nodiscard]] status stat(std::error_code& error) const;
+  /// What stat() would have said when it was opened, without a system call.
+  [[nodiscard]] const status& stat_at_open() const noexcept;
 
   void close() noexcept { open_.reset(); }
   [[nodiscard]] bool is_open() const noexcept { return open_ != nullptr; }

@@ -24,7 +24,7 @@ struct field {
 enum class version : std::uint8_t { http_1_0, http_1_1 };
 
 /// What the client asks for. It and every view that it gives out last until the handler returns. A request and its
-/// response are used by one fiber at a time.
+/// response are used by one fiber at a time, except that after response::start() one may read while another writes.
 class request {
  public:
   explicit request(Exchange& exchange) noexcept : exchange_(exchange) {}
