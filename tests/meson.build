@@ -7,6 +7,8 @@
 
 subdir('support')
 subdir('sync')
+subdir('net')
+subdir('fs')
 
 if with_examples
   subdir('examples')

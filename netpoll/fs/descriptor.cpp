@@ -48,19 +48,21 @@ bool is_on_disk(int fd) noexcept {
 /// is not to be had the call goes to a thread, and a write is kept to the size that a ready pipe takes at once.
 template <class Call>
 IoResult transfer(descriptor subject, interest direction, std::size_t size, Call call) {
-  IoResult result;
-  do {
-    subject.wait(direction, result.error);
-    if (result.error) break;
-    result = call(size, RWF_NOWAIT);
-    const bool is_refused = result.error == std::errc::operation_not_supported ||  //
-                            result.error == std::errc::invalid_argument;
-    if (!is_refused && !result.would_block()) break;
+  sched::require_g("a descriptor's read or write");
+  std::error_code error = io_checkpoint();
+  while (!error) {
+    IoResult result = call(size, RWF_NOWAIT);
+    const bool is_refused =
+        result.error == std::errc::operation_not_supported || result.error == std::errc::invalid_argument;
+    if (!is_refused && !result.would_block()) return result;
     if (is_on_disk(subject.native_handle())) return fs::off_processor([&] { return call(size, 0); });
+    subject.wait(direction, error);
+    if (error || !is_refused) continue;
     const std::size_t safe_size = direction == interest::write ? std::min<std::size_t>(size, PIPE_BUF) : size;
-    if (is_refused) result = fs::off_processor([&] { return call(safe_size, 0); });
-  } while (result.would_block());
-  return result;
+    result = fs::off_processor([&] { return call(safe_size, 0); });
+    if (!result.would_block()) return result;
+  }
+  return {.error = error};
 }
 
 template <class Call>

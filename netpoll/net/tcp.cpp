@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ramie/cancel.hpp>
 #include <ramie/channel.hpp>
 #include <ramie/net/resolve.hpp>
 #include <ramie/net/tcp.hpp>
@@ -54,7 +55,7 @@ Attempt race(const std::vector<endpoint>& order, const connect_options& options)
     if (ended->number == 0) first.error = ended->error;
     ++failed;
   }
-  throw_if_interrupted("connect");  // That may be why the later ones failed.
+  this_fiber::throw_if_interrupted();  // That may be why the later ones failed.
   return first;
 }
 

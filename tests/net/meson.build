@@ -1,0 +1,17 @@
+net_test = executable('net_test', 'datagram_unix_test.cpp', 'names_test.cpp', 'serve_test.cpp', 'tcp_test.cpp',
+  dependencies: [test_dep, cpp.find_library('dl', required: false)],
+)
+test('net', net_test, kwargs: test_settings)
+
+libpq_dep = dependency('libpq', required: false, include_type: 'system')
+pg_config = find_program('pg_config', required: false)
+if not meson.is_cross_build() and libpq_dep.found() and pg_config.found()
+  postgres_programs = run_command(pg_config, '--bindir', check: true).stdout().strip()
+  if import('fs').exists(postgres_programs / 'initdb')
+    postgres_test = executable('postgres_test', 'postgres_test.cpp',
+      cpp_args: '-DRAMIE_POSTGRES="@0@"'.format(postgres_programs),
+      dependencies: [test_dep, libpq_dep],
+    )
+    test('postgres', postgres_test, kwargs: test_settings)
+  endif
+endif
