@@ -91,12 +91,6 @@ bool NetPoller::try_list(Transfer& transfer) noexcept {
   return true;
 }
 
-void NetPoller::finish(Transfer& transfer) noexcept {
-  G& g = *transfer.g;
-  transfer.done.store(true, release);  // Pairs with the fiber's look in Operation::transfer().
-  sched::ready_on(p_, g);
-}
-
 void NetPoller::queue_requests() noexcept {
   has_backlog_.store(evacuation_.has_value(), relaxed);
   if (unarmed_ != 0) submit_polls();
@@ -113,7 +107,7 @@ void NetPoller::queue_requests() noexcept {
       ++in_flight_;
     } else {
       transfer->perform();  // It was listed before a handoff.
-      finish(*transfer);
+      p_.push(*transfer->g);
     }
   }
 }
@@ -156,7 +150,7 @@ void NetPoller::on_completion(const Ring::Completion& completion) noexcept {
     transfer.result = completion.result;
     transfer.rest = (completion.flags & IORING_CQE_F_SOCK_NONEMPTY) != 0 ? Transfer::Rest::some : Transfer::Rest::none;
     --in_flight_;
-    finish(transfer);
+    p_.push(*transfer.g);
   }
 }
 

@@ -82,7 +82,6 @@ class NetPoller final : public sched::Poller {
   void on_completion(const Ring::Completion& completion) noexcept;
   void on_event(PollDesc& desc, Events events) noexcept;
   void on_epoll_events(std::span<const epoll_event> events) noexcept;
-  void finish(Transfer& transfer) noexcept;
   void collect() noexcept;
   [[nodiscard]] bool spin(Instant until) noexcept;
 

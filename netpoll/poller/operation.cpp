@@ -4,8 +4,27 @@
 #include "runtime/sched/interrupt.hpp"
 #include "runtime/sched/park.hpp"
 #include "runtime/sched/section.hpp"
+#include "runtime/sched/switch.hpp"
 
 namespace ramie::netpoll {
+
+namespace {
+
+/// The list of transfers is one more run queue: the fiber is not parked, so no cancel or timeout can wake it while the
+/// poller has its buffer, and the poller simply queues it again.
+[[gnu::always_inline]] inline bool run_in_batch(G& g, Transfer& transfer) noexcept {
+  sched::M& m = *g.m.load(relaxed);
+  sched::P* p = sched::enter_runtime(m);
+  transfer.g = &g;
+  if (!p || !NetPoller::of(*p).try_list(transfer)) {
+    sched::leave_runtime(m);
+    return false;
+  }
+  sched::switch_away(m, p, g, p->next_unless_turn_is_due());
+  return true;
+}
+
+}  // namespace
 
 /// Puts `g` in the slot, unless that is ready, and has somebody watch the descriptor.
 std::error_code Operation::enlist(G& g) noexcept {
@@ -54,18 +73,7 @@ Readiness Operation::wait_without_stack(G& g, Instant limit) noexcept {
 
 [[gnu::always_inline]] inline IoResult Operation::transfer(G* g, Transfer& transfer) noexcept {
   consume_readiness();
-  bool listed = false;
-  if (g && !g->special) {
-    transfer.g = g;
-    const sched::Section section(g);
-    listed = section.p() && NetPoller::of(*section.p()).try_list(transfer);
-  }
-  if (listed) {
-    // Nothing interrupts this: the poller has the buffer until its next turn.
-    while (!transfer.done.load(acquire)) sched::park_briefly(*g, WaitReason::io_transfer);
-  } else {
-    transfer.perform();
-  }
+  if (!g || g->special || !run_in_batch(*g, transfer)) transfer.perform();
   drained() = transfer.result == -EAGAIN;
   // What a closed socket gives is the work of close(), not of the peer.
   if (transfer.result <= 0 && desc().is_closed()) [[unlikely]]

@@ -53,7 +53,6 @@ struct Transfer {
   int fd;
   Direction direction;
   Rest rest = Rest::unknown;
-  Atomic<bool> done{false};
   std::byte* data;
   std::size_t size;
   G* g = nullptr;

@@ -75,8 +75,6 @@ void release_stand_in(void* stand_in) noexcept {
 
 }  // namespace
 
-void park_briefly(G& g, WaitReason reason) noexcept { park(g, reason); }
-
 void give_way(G& g, Yield why) noexcept { requeue(g, why); }
 
 bool while_parked(G& g, FunctionRef<void(const arch::Frame*)> action) noexcept {

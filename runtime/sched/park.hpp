@@ -12,9 +12,6 @@ inline void note_wait(G& g, WaitReason reason) noexcept {
   g.parked_at_ms.store(g.m.load(relaxed)->now_ms, relaxed);
 }
 
-/// gopark for a pause that ends by itself at the P's next turn, and so does not count as a wait.
-void park_briefly(G& g, WaitReason reason) noexcept;
-
 /// Queues the running fiber behind the others.
 void give_way(G& g, Yield why) noexcept;
 

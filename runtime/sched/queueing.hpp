@@ -46,7 +46,13 @@ inline void queue_on(P& p, G& g) noexcept {
 
 /// goready for a poller or a timer.
 inline void ready_on(P& p, G& g) noexcept {
-  if (claim(g)) queue_on(p, g);
+  if (!claim(g)) return;
+  // It has waited, so its stack is cold. A batch of these misses overlap, where a batch of switches would not.
+  const auto* frame = reinterpret_cast<const std::byte*>(g.frame.load(relaxed));
+  if (frame) {
+    for (std::size_t line = 0; line < 6; ++line) __builtin_prefetch(frame + line * cache_line, 1);
+  }
+  queue_on(p, g);
 }
 
 }  // namespace ramie::sched
