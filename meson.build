@@ -47,7 +47,7 @@ library_settings = {
 
 ramie_needs = [threads_dep, fmt_dep, liburing_dep, symbols_deps]
 ramie_lib = library('ramie', ramie_sources,
-  cpp_args: fiber_args,
+  cpp_args: [fiber_args, '-fno-semantic-interposition'],
   include_directories: [ramie_private_includes, ramie_public_includes],
   dependencies: ramie_needs,
   kwargs: library_settings,

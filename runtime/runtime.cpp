@@ -52,7 +52,7 @@ class Instance {
     sched_.finished.store(true, release);
     sched_.ps.retire_all();
     sched_.ms.close();
-    sched_.sysmon.bell.ring();
+    sched_.watchdog.trip();
     sched_.steward.bell.ring();
     inspector_.close();
     close_blocking_pool();

@@ -12,7 +12,7 @@ using namespace netpoll;  // NOLINT(google-build-using-namespace)
 namespace net {
 namespace {
 
-IoResult receive_borrowed(Operation& operation, G* g, borrowed_buffer& buffer) {
+[[gnu::always_inline]] inline IoResult receive_borrowed(Operation& operation, G* g, borrowed_buffer& buffer) {
   buffer = borrowed_buffer::borrow();
   const IoResult result = operation.receive(g, buffer);
   buffer.resize(result.bytes);
@@ -54,12 +54,12 @@ std::string_view read_name(mutable_bytes buffer) noexcept {
 
 }  // namespace
 
-std::size_t stream_socket::read_some(mutable_bytes buffer, std::error_code& error) {
+[[gnu::flatten]] std::size_t stream_socket::read_some(mutable_bytes buffer, std::error_code& error) {
   if (buffer.empty()) return IoResult::failure(std::errc::invalid_argument).unwrap(error);
   return read_with(poll_desc(), [&](Operation& operation, G* g) { return operation.receive(g, buffer); }).unwrap(error);
 }
 
-std::optional<std::size_t> stream_socket::try_read_some(mutable_bytes buffer, std::error_code& error) {
+[[gnu::flatten]] std::optional<std::size_t> stream_socket::try_read_some(mutable_bytes buffer, std::error_code& error) {
   const IoResult result =
       buffer.empty()
           ? IoResult::failure(std::errc::invalid_argument)
@@ -68,14 +68,14 @@ std::optional<std::size_t> stream_socket::try_read_some(mutable_bytes buffer, st
   return result.error ? std::nullopt : std::optional(result.bytes);
 }
 
-borrowed_buffer stream_socket::read_borrowed(std::error_code& error) {
+[[gnu::flatten]] borrowed_buffer stream_socket::read_borrowed(std::error_code& error) {
   borrowed_buffer buffer;
   error =
       read_with(poll_desc(), [&](Operation& operation, G* g) { return receive_borrowed(operation, g, buffer); }).error;
   return buffer;
 }
 
-std::optional<borrowed_buffer> stream_socket::try_read_borrowed(std::error_code& error) {
+[[gnu::flatten]] std::optional<borrowed_buffer> stream_socket::try_read_borrowed(std::error_code& error) {
   borrowed_buffer buffer;
   const IoResult result =
       try_read_with(poll_desc(), [&](Operation& operation, G* g) { return receive_borrowed(operation, g, buffer); });
@@ -83,15 +83,15 @@ std::optional<borrowed_buffer> stream_socket::try_read_borrowed(std::error_code&
   return result.error ? std::nullopt : std::optional(std::move(buffer));
 }
 
-void stream_socket::write(const_bytes data, std::error_code& error) {
+[[gnu::flatten]] void stream_socket::write(const_bytes data, std::error_code& error) {
   error = write_to(poll_desc(), data, Amount::all).error;
 }
 
-std::size_t stream_socket::write_some(const_bytes data, std::error_code& error) {
+[[gnu::flatten]] std::size_t stream_socket::write_some(const_bytes data, std::error_code& error) {
   return write_to(poll_desc(), data, Amount::some).unwrap(error);
 }
 
-std::size_t stream_socket::try_write_some(const_bytes data, std::error_code& error) {
+[[gnu::flatten]] std::size_t stream_socket::try_write_some(const_bytes data, std::error_code& error) {
   Operation operation(poll_desc(), Direction::write);
   if (!operation) return IoResult{.error = operation.refusal()}.unwrap(error);
   if (operation.has_hole()) return IoResult::failure(std::errc::broken_pipe).unwrap(error);
@@ -105,31 +105,31 @@ void stream_socket::shutdown_write(std::error_code& error) {
   error = use ? IoResult::of(::shutdown(use.fd(), SHUT_WR)).error : use.refusal();
 }
 
-std::size_t stream_socket::read_some(mutable_bytes buffer) {
+[[gnu::flatten]] std::size_t stream_socket::read_some(mutable_bytes buffer) {
   return or_throw(poll_desc(), read_name(buffer), [&](std::error_code& error) { return read_some(buffer, error); });
 }
 
-std::optional<std::size_t> stream_socket::try_read_some(mutable_bytes buffer) {
+[[gnu::flatten]] std::optional<std::size_t> stream_socket::try_read_some(mutable_bytes buffer) {
   return or_throw(poll_desc(), read_name(buffer), [&](std::error_code& error) { return try_read_some(buffer, error); });
 }
 
-borrowed_buffer stream_socket::read_borrowed() {
+[[gnu::flatten]] borrowed_buffer stream_socket::read_borrowed() {
   return or_throw(poll_desc(), "read from", [&](std::error_code& error) { return read_borrowed(error); });
 }
 
-std::optional<borrowed_buffer> stream_socket::try_read_borrowed() {
+[[gnu::flatten]] std::optional<borrowed_buffer> stream_socket::try_read_borrowed() {
   return or_throw(poll_desc(), "read from", [&](std::error_code& error) { return try_read_borrowed(error); });
 }
 
-void stream_socket::write(const_bytes data) {
+[[gnu::flatten]] void stream_socket::write(const_bytes data) {
   or_throw(poll_desc(), "write to", [&](std::error_code& error) { write(data, error); });
 }
 
-std::size_t stream_socket::write_some(const_bytes data) {
+[[gnu::flatten]] std::size_t stream_socket::write_some(const_bytes data) {
   return or_throw(poll_desc(), "write to", [&](std::error_code& error) { return write_some(data, error); });
 }
 
-std::size_t stream_socket::try_write_some(const_bytes data) {
+[[gnu::flatten]] std::size_t stream_socket::try_write_some(const_bytes data) {
   return or_throw(poll_desc(), "write to", [&](std::error_code& error) { return try_write_some(data, error); });
 }
 

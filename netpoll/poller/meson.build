@@ -5,6 +5,5 @@ ramie_sources += files(
   'poll_desc.cpp',
   'ring.cpp',
   'traffic.cpp',
-  'transfer.cpp',
   'watching.cpp',
 )

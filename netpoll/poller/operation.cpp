@@ -8,11 +8,9 @@
 
 namespace ramie::netpoll {
 
-namespace {
-
 /// The list of transfers is one more run queue: the fiber is not parked, so no cancel or timeout can wake it while the
 /// poller has its buffer, and the poller simply queues it again.
-[[gnu::always_inline]] inline bool run_in_batch(G& g, Transfer& transfer) noexcept {
+bool Operation::run_in_batch(G& g, Transfer& transfer) noexcept {
   sched::M& m = *g.m.load(relaxed);
   sched::P* p = sched::enter_runtime(m);
   transfer.g = &g;
@@ -23,8 +21,6 @@ namespace {
   sched::switch_away(m, p, g, p->next_unless_turn_is_due());
   return true;
 }
-
-}  // namespace
 
 /// Puts `g` in the slot, unless that is ready, and has somebody watch the descriptor.
 std::error_code Operation::enlist(G& g) noexcept {
@@ -69,38 +65,6 @@ Readiness Operation::wait_without_stack(G& g, Instant limit) noexcept {
   if (is_ready()) return Readiness::readable;
   sched::note_wait(g, WaitReason::io_read);
   return Readiness::rest;
-}
-
-[[gnu::always_inline]] inline IoResult Operation::transfer(G* g, Transfer& transfer) noexcept {
-  consume_readiness();
-  if (!g || g->special || !run_in_batch(*g, transfer)) transfer.perform();
-  drained() = transfer.result == -EAGAIN;
-  // What a closed socket gives is the work of close(), not of the peer.
-  if (transfer.result <= 0 && desc().is_closed()) [[unlikely]]
-    return {.error = check_open()};
-  return transfer.outcome();
-}
-
-IoResult Operation::receive(G* g, mutable_bytes buffer) noexcept {
-  Transfer request{.fd = fd(), .direction = Direction::read, .data = buffer.data(), .size = buffer.size()};
-  const IoResult result = transfer(g, request);
-  sched::note_receive();
-
-  // Knowing that nothing is left saves the receive that would only say so.
-  const PollDesc& socket = desc();
-  if (result.bytes != 0 && socket.kind_ == DescKind::tcp && !socket.troubled_.load(relaxed)) {
-    drained() = request.rest == Transfer::Rest::unknown
-                    ? result.bytes < buffer.size() && !socket.watch.in_ring.load(relaxed)
-                    : request.rest == Transfer::Rest::none;
-  }
-  return result;
-}
-
-IoResult Operation::send(G* g, const_bytes data) noexcept {
-  Transfer request{
-      .fd = fd(), .direction = Direction::write, .data = const_cast<std::byte*>(data.data()), .size = data.size()};
-  sched::note_send();
-  return transfer(g, request);
 }
 
 }  // namespace ramie::netpoll

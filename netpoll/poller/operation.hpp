@@ -75,10 +75,45 @@ class Operation : public Use {
 
   std::error_code park_until_ready(G& g) noexcept;
   std::error_code enlist(G& g) noexcept;
+  static bool run_in_batch(G& g, Transfer& transfer) noexcept;
   IoResult transfer(G* g, Transfer& transfer) noexcept;
 
   Direction direction_;
 };
+
+// These are inlined into the public calls, for the reason given at arch::system_call.
+
+[[gnu::always_inline]] inline IoResult Operation::transfer(G* g, Transfer& transfer) noexcept {
+  consume_readiness();
+  if (!g || g->special || !run_in_batch(*g, transfer)) transfer.perform();
+  drained() = transfer.result == -EAGAIN;
+  // What a closed socket gives is the work of close(), not of the peer.
+  if (transfer.result <= 0 && desc().is_closed()) [[unlikely]]
+    return {.error = check_open()};
+  return transfer.outcome();
+}
+
+[[gnu::always_inline]] inline IoResult Operation::receive(G* g, mutable_bytes buffer) noexcept {
+  Transfer request{.fd = fd(), .direction = Direction::read, .data = buffer.data(), .size = buffer.size()};
+  const IoResult result = transfer(g, request);
+  sched::note_receive();
+
+  // Knowing that nothing is left saves the receive that would only say so.
+  const PollDesc& socket = desc();
+  if (result.bytes != 0 && socket.kind_ == DescKind::tcp && !socket.troubled_.load(relaxed)) {
+    drained() = request.rest == Transfer::Rest::unknown
+                    ? result.bytes < buffer.size() && !socket.watch.in_ring.load(relaxed)
+                    : request.rest == Transfer::Rest::none;
+  }
+  return result;
+}
+
+[[gnu::always_inline]] inline IoResult Operation::send(G* g, const_bytes data) noexcept {
+  Transfer request{
+      .fd = fd(), .direction = Direction::write, .data = const_cast<std::byte*>(data.data()), .size = data.size()};
+  sched::note_send();
+  return transfer(g, request);
+}
 
 /// Opens an I/O call that may wait: gives way if the fiber's slice is over, and tells of an interruption.
 inline std::error_code io_checkpoint() noexcept {

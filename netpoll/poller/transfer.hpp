@@ -1,10 +1,14 @@
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <system_error>
 #include <type_traits>
 
+#include "arch/system_call.hpp"
 #include "netpoll/poller/poll_desc.hpp"
 
 namespace ramie::netpoll {
@@ -59,7 +63,12 @@ struct Transfer {
   ssize_t result = 0;  // Bytes, or minus an errno.
 
   /// Does it with a system call of its own.
-  void perform() noexcept;
+  [[gnu::always_inline]] void perform() noexcept {
+    const long call = direction == Direction::read ? SYS_recvfrom : SYS_sendto;
+    do {
+      result = arch::system_call(call, fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    } while (result == -EINTR);
+  }
 
   [[nodiscard]] IoResult outcome() const noexcept {
     if (result < 0) return {.error = {static_cast<int>(-result), std::system_category()}};

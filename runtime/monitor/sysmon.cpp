@@ -1,5 +1,5 @@
-// Sysmon looks at each running P once a time slice. If the P has dispatched nothing since the last look and work is
-// waiting for it, its fiber is a suspect:
+// Sysmon sleeps until a P misses its turn (watchdog.hpp). If the P then dispatches nothing between two looks, and work
+// is waiting for it, its fiber is a suspect:
 //
 //   - If the thread sleeps in the kernel, sysmon takes the P at once (section.hpp) and hands it to another M.
 //   - If it computes, the fiber is asked to give way at its next call into the runtime. If it makes none within its
@@ -17,6 +17,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "runtime/os/process.hpp"
 #include "runtime/sched/events.hpp"
@@ -30,11 +31,9 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-constexpr Duration longest_tick = milliseconds(1);
-constexpr Duration wary_tick = microseconds(100);
+constexpr Duration second_look = microseconds(100);
 constexpr Duration wary_period = milliseconds(10);  // Blocking calls come in bursts.
 constexpr std::size_t max_doublings = 6;
-constexpr std::size_t quiet_ticks_before_sleep = 2;
 
 void ask_to_give_way(const M& m) noexcept {
   if (G* g = m.current.load(relaxed)) {
@@ -52,43 +51,39 @@ void Sysmon::run() noexcept {
   // It has to outrank real-time Ms.
   if (sched_.settings.policy >= thread_policy::fifo) static_cast<void>(apply_thread_policy(sched_.settings, 1));
 
-  const Duration tick = std::min<Duration>(sched_.settings.time_slice, longest_tick);
-  for (std::size_t quiet_ticks = 0; !sched_.finished.load(acquire);) {
+  const Duration period = sched_.watchdog.period();
+  while (!sched_.finished.load(acquire)) {
     const Instant now = Clock::now();
-    Finding worst = Finding::quiet;
-    for (P* p : sched_.ps.all()) worst = std::max(worst, inspect(*p, now));
+    Duration pause = Duration::max();
+    for (P* p : sched_.ps.all()) pause = std::min(pause, inspect(*p, now));
     const Instant runaways_due = runaways_.regulate(now);
+    if (now - last_blocked_eviction_ < wary_period) pause = std::min(period, second_look);
 
-    quiet_ticks = worst == Finding::quiet ? quiet_ticks + 1 : 0;
-    if (quiet_ticks >= quiet_ticks_before_sleep) {
-      sched_.sysmon.sleep_if([&] { return sched_.all_idle(); }, runaways_due);
-      if (sched_.all_idle() && runaways_due != never) continue;
-      quiet_ticks = 0;
+    if (pause == Duration::max()) {
+      sched_.watchdog.wait(runaways_due);
+    } else {
+      sched_.steward.rouse();
+      std::this_thread::sleep_for(pause);
     }
-    sched_.steward.rouse();
-    events::subscribe(events::Watcher::stopwatch);
-    Duration pause = worst == Finding::suspect ? tick / 2 : tick;
-    if (now - last_blocked_eviction_ < wary_period) pause = std::min(pause, wary_tick);
-    if (!sched_.finished.load(acquire)) sched_.sysmon.bell.wait(Clock::now() + pause);
   }
 }
 
-Sysmon::Finding Sysmon::inspect(P& p, Instant now) noexcept {
+Duration Sysmon::inspect(P& p, Instant now) noexcept {
+  const Duration period = sched_.watchdog.period();
   Watch& watch = watches_[p.id];
-  const PState state = p.state.load(relaxed);
-  if (const std::uint64_t dispatches = p.dispatches.get(); dispatches != watch.dispatches) {
-    watch = {.dispatches = dispatches, .since = now};
-    p.request_turn();
-    return Finding::busy;
-  }
-  if (state == PState::idle || state == PState::retired) return Finding::quiet;
+  const std::uint64_t dispatches = p.dispatches.get();
+  const bool has_moved_on = dispatches != watch.dispatches;
+  if (has_moved_on) watch = {.dispatches = dispatches};
+  const bool is_late = p.state.load(relaxed) == PState::running && now - p.last_turn.load(relaxed) > second_look;
+  if (!is_late) return Duration::max();
 
   p.request_turn();
+  if (has_moved_on) return std::min(period, second_look);
   if (p.stealable() != 0) sched_.idle.offer_local_work();
   M* m = p.m.load(acquire);  // Pairs with acquire_p().
-  if (!m || !has_work_waiting(p, now)) return Finding::busy;
-  judge(*m, watch, now);
-  return Finding::suspect;
+  if (!m || !has_work_waiting(p, now)) return period;
+  judge(p, *m, now);
+  return period / 2;
 }
 
 bool Sysmon::has_work_waiting(const P& p, Instant now) const noexcept {
@@ -98,7 +93,8 @@ bool Sysmon::has_work_waiting(const P& p, Instant now) const noexcept {
   return (!help_is_near && (p.stealable() != 0 || !sched_.global.empty())) || p.poller->has_work();
 }
 
-void Sysmon::judge(M& m, Watch& watch, Instant now) noexcept {
+void Sysmon::judge(const P& p, M& m, Instant now) noexcept {
+  Watch& watch = watches_[p.id];
   if (os::is_blocked(m.thread.load(relaxed))) {
     runaways_.relent();  // It may be waiting for a lock that a paused thread holds.
     return evict(m, Runaways::Kind::blocked, now);
@@ -109,7 +105,7 @@ void Sysmon::judge(M& m, Watch& watch, Instant now) noexcept {
   const Duration slice = sched_.settings.time_slice;
   if (watch.warned && used >= slice * (1 << std::min(runaways_.computing(), max_doublings)) - slice / 4) {
     evict(m, Runaways::Kind::computing, now);
-  } else if (used >= slice / 4 && used + (now - watch.since) >= slice) {
+  } else if (used >= slice / 4 && now - p.last_turn.load(relaxed) >= slice) {
     watch.warned = true;
     ask_to_give_way(m);
   }
@@ -123,7 +119,7 @@ void Sysmon::evict(M& m, Runaways::Kind kind, Instant now) noexcept {
   events::handoff(m, *p);
   sched_.ms.hand_off(*p);
   runaways_.admit(m, kind, now);
-  watches_[p->id] = {.dispatches = p->dispatches.get(), .since = now};
+  watches_[p->id] = {.dispatches = p->dispatches.get()};
   if (kind == Runaways::Kind::blocked) last_blocked_eviction_ = now;
 }
 

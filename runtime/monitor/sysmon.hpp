@@ -20,16 +20,14 @@ class Sysmon {
   /// What it knows of the fiber that a P is running.
   struct Watch {
     std::uint64_t dispatches = 0;
-    Instant since{};
     bool suspect = false;
     bool warned = false;
     Duration cpu_when_suspected{};
   };
 
-  enum class Finding : std::uint8_t { quiet, busy, suspect };
-
-  Finding inspect(P& p, Instant now) noexcept;
-  void judge(M& m, Watch& watch, Instant now) noexcept;
+  /// Tells how soon to look again: never, if all is well.
+  Duration inspect(P& p, Instant now) noexcept;
+  void judge(const P& p, M& m, Instant now) noexcept;
   void evict(M& m, Runaways::Kind kind, Instant now) noexcept;
   [[nodiscard]] bool has_work_waiting(const P& p, Instant now) const noexcept;
 

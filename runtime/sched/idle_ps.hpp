@@ -15,7 +15,7 @@
 //   if nobody spins, wake an idle P      look at those queues again; sleep only if they are empty
 //
 // One of the two sees the other. Work on a running P's ring needs no such care, and gets no fence: that P will reach
-// it, so a missed wakeup only delays help until the next push, the next turn, or sysmon's next tick.
+// it, so a missed wakeup only delays help until the next push, the next turn, or sysmon's look.
 #pragma once
 
 #include <cstddef>

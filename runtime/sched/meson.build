@@ -22,4 +22,5 @@ ramie_sources += files(
   'sleep.cpp',
   'this_fiber.cpp',
   'turn.cpp',
+  'watchdog.cpp',
 )

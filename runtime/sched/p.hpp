@@ -46,7 +46,7 @@ struct alignas(cache_line) P {  // NOLINT(clang-analyzer-optin.performance.Paddi
     std::uint64_t dispatches_per_turn = 1;
     std::uint64_t dispatches_at_turn = 0;
     std::uint64_t intake_has_run_at = 0;
-    Instant last_turn{};
+    Instant last_aged_intake{};
     Instant last_poll{};
 
     // See search.cpp.
@@ -90,6 +90,7 @@ struct alignas(cache_line) P {  // NOLINT(clang-analyzer-optin.performance.Paddi
 
   Counter dispatches;
   Atomic<std::uint64_t> next_turn{0};  // The value of `dispatches` at which a turn is due.
+  Atomic<Instant> last_turn{};
   RunQueue<G, 256> ring;
   Counter started;
   Counter ended;

@@ -15,13 +15,14 @@ P& acquire_p(M& m, P& p) noexcept {
   Scheduler& sched = scheduler();
   if (sched.settings.pin_threads) sched.ps.pin_thread(p);
   m.read_clock();
+  p.last_turn.store(m.now, relaxed);
   m.p.store(&p, relaxed);
   m.lease.store(Lease::held, release);  // Pairs with retake().
   p.m.store(&m, release);               // Pairs with sysmon's look at the M.
   p.node.store(sched.ps.topology().current_node(), relaxed);
   p.state.store(PState::running, seq_cst);
   p.poller->arrive();
-  sched.sysmon.rouse();
+  sched.watchdog.feed(m.now);
   return p;
 }
 

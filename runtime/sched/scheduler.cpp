@@ -18,7 +18,10 @@ constinit Atomic<std::size_t> visitors{0};
 constinit Scheduler* current_scheduler = nullptr;
 
 Scheduler::Scheduler(options resolved)
-    : settings(std::move(resolved)), ms(settings.max_threads), stacks(settings.stack_size, &stack_main) {}
+    : settings(std::move(resolved)),
+      ms(settings.max_threads),
+      stacks(settings.stack_size, &stack_main),
+      watchdog(std::min<Duration>(settings.time_slice, std::chrono::milliseconds(1))) {}
 
 std::uint64_t Scheduler::live_fibers() const noexcept {
   // Ends are read first, so each end that is counted has its start counted too.

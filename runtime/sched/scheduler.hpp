@@ -15,6 +15,7 @@
 #include "runtime/sched/m_pool.hpp"
 #include "runtime/sched/processors.hpp"
 #include "runtime/sched/shared_queue.hpp"
+#include "runtime/sched/watchdog.hpp"
 #include "runtime/stack/stack_pool.hpp"
 
 namespace ramie::sched {
@@ -29,9 +30,9 @@ class alignas(cache_line) Sleeper {
   }
 
   template <class Predicate>
-  void sleep_if(Predicate still_quiet, Instant limit = never) noexcept {
+  void sleep_if(Predicate still_quiet) noexcept {
     dormant_.store(true, seq_cst);
-    if (still_quiet()) bell.wait(limit);
+    if (still_quiet()) bell.wait();
     dormant_.store(false, seq_cst);
   }
 
@@ -62,7 +63,7 @@ struct Scheduler {  // NOLINT(clang-analyzer-optin.performance.Padding)
   IdlePs idle;
   MPool ms;
   StackPool stacks;
-  Sleeper sysmon;
+  Watchdog watchdog;
   Sleeper steward;
 
   Atomic<std::uint64_t> next_id{1};

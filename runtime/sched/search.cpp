@@ -98,11 +98,10 @@ void sleep(M& m, P& p, bool wants_to_watch) noexcept {
     p.poller->wait(m.now, std::min(p.timers.next(), watches ? m.now + p.own.nap : never));
     p.caches_lock.lock();
     m.read_clock();
-    p.own.last_turn = m.now;
+    p.last_turn.store(m.now, relaxed);
     p.own.last_poll = m.now;
   }
   sched.idle.stop_being_idle(p, watches);
-  sched.sysmon.rouse();
 }
 
 }  // namespace

@@ -16,13 +16,15 @@ namespace {
 
 constexpr Duration turn_interval = std::chrono::microseconds(50);
 constexpr Duration poll_interval = std::chrono::microseconds(100);
+constexpr Duration aged_intake_interval = std::chrono::milliseconds(10);
 constexpr std::uint64_t max_dispatches_per_turn = 512;
 constexpr std::size_t half_ring = decltype(P::ring)::capacity / 2;
 
 void plan_next_turn(P& p, Instant now) noexcept {
   const std::uint64_t dispatches = p.dispatches.get();
   const std::uint64_t recent = dispatches - std::exchange(p.own.dispatches_at_turn, dispatches);
-  const Duration elapsed = now - std::exchange(p.own.last_turn, now);
+  const Duration elapsed = now - p.last_turn.load(relaxed);
+  p.last_turn.store(now, relaxed);
   if (elapsed > turn_interval && recent > 0) {
     p.own.dispatches_per_turn = 1 + recent * turn_interval.count() / static_cast<std::uint64_t>(elapsed.count());
   } else if (elapsed < turn_interval / 2) {
@@ -32,18 +34,25 @@ void plan_next_turn(P& p, Instant now) noexcept {
   p.next_turn.exchange(dispatches + p.own.dispatches_per_turn, acq_rel);
 }
 
-/// Takes in Gs that have waited long already: a share of the global queue, and perhaps the nursery's oldest. They go in
-/// the half of the ring that is never spilled. If that is full, its back makes room once the last intake has run.
-void take_in_waiting(P& p, Scheduler& sched, std::size_t from_nursery) noexcept {
+/// Takes in Gs from the global queue and the nursery. They have waited already, so they go in the half of the ring that
+/// is never spilled. If that is full, its back makes room once the last intake has run.
+void take_in_waiting(P& p, Scheduler& sched, Instant now) noexcept {
   const std::size_t waiting = sched.global.size();
-  if (waiting == 0 && from_nursery == 0) return;
-  if (p.ring.size() + from_nursery >= half_ring) {
+  if (waiting == 0 && p.nursery.empty()) return;
+  if (p.ring.size() > half_ring / 2) {
     if (p.dispatches.get() < p.own.intake_has_run_at) return;
     p.spill(half_ring / 2);
   }
-  p.push(p.nursery.take_oldest(from_nursery));
+  const auto room = [&] { return half_ring - p.ring.size(); };
+  // The oldest is often the root of a large subtree, and each that is opened early costs hundreds of stacks.
+  if (now - p.own.last_aged_intake >= aged_intake_interval) {
+    p.own.last_aged_intake = now;
+    p.push(p.nursery.take_oldest(1));
+  }
+  // Those that have a stack come first.
   const std::size_t share = waiting / std::max<std::size_t>(sched.ps.count(), 1) + 1;
-  p.push(sched.global.take_oldest(std::min(share, half_ring - p.ring.size())));
+  p.push(sched.global.take_oldest(std::min(share, room() - 1)));
+  p.push(p.nursery.take_newest(room()));
   p.own.intake_has_run_at = p.dispatches.get() + p.ring.size();
 }
 
@@ -68,19 +77,17 @@ void take_turn(M& m, P& p) noexcept {
   Scheduler& sched = scheduler();
   m.read_clock();
   plan_next_turn(p, m.now);
+  sched.watchdog.feed(m.now);
 
   // A chain of fibers that ready one another shares one slice, which ends here.
   if (G* jumper = p.ring.take_runnext()) p.push(*jumper);
 
-  const bool poll_is_due = m.now - p.own.last_poll >= poll_interval;
-  const bool ran_dry = p.ring.empty();
-  take_in_waiting(p, sched, poll_is_due && !p.nursery.empty() ? 1 : 0);
-  if (ran_dry) p.push(p.nursery.take_newest(half_ring));
+  take_in_waiting(p, sched, m.now);
   if (!sched.starved.empty()) [[unlikely]]
     take_in_starved(p, sched.starved);
   if (p.timers.next() <= m.now) fire_timers(p, m.now);
 
-  if (poll_is_due || (p.ring.empty() && p.mailbox.empty())) {
+  if (m.now - p.own.last_poll >= poll_interval || (p.ring.empty() && p.mailbox.empty())) {
     p.poller->poll(m.now);
     p.own.last_poll = m.now;
   } else {

@@ -1,0 +1,50 @@
+#include "runtime/sched/watchdog.hpp"
+
+#include <poll.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+
+#include "runtime/sched/events.hpp"
+#include "runtime/sched/scheduler.hpp"
+
+namespace ramie::sched {
+
+Watchdog::Watchdog(Duration period)
+    : period_(period), timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
+  if (!timer_) throw std::system_error(os::last_error(), "ramie: cannot create a timerfd");
+}
+
+void Watchdog::set(Instant time) const noexcept {
+  const itimerspec expiry{.it_interval = {}, .it_value = os::to_timespec(time.time_since_epoch())};
+  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &expiry, nullptr);
+}
+
+void Watchdog::push(Instant now) noexcept {
+  Instant due = next_push_.load(seq_cst);
+  if (now < due || !next_push_.compare_exchange_strong(due, now + period_, seq_cst)) return;
+  Scheduler& sched = scheduler();
+  Instant oldest = now;
+  for (const P* p : sched.ps.all()) {
+    if (p->state.load(relaxed) == PState::running) oldest = std::min(oldest, p->last_turn.load(relaxed));
+  }
+  // A P that has only just been woken shows the time at which it fell asleep, so this is never set in the past.
+  set(std::max(oldest + period_ * 3 / 2, now + period_ / 4));
+  sched.steward.rouse();
+  events::subscribe(events::Watcher::stopwatch);
+}
+
+void Watchdog::wait(Instant limit) noexcept {
+  next_push_.store(Instant(), seq_cst);
+  const Instant now = Clock::now();
+  if (!scheduler().all_idle()) push(now);
+
+  pollfd timer{.fd = timer_.get(), .events = POLLIN, .revents = 0};
+  const timespec timeout = os::to_timespec(std::max(limit - now, Duration::zero()));
+  ppoll(&timer, 1, limit == never ? nullptr : &timeout, nullptr);
+  next_push_.store(never, seq_cst);
+  std::uint64_t expiries = 0;
+  [[maybe_unused]] const ssize_t ignored = read(timer_.get(), &expiries, sizeof expiries);
+}
+
+}  // namespace ramie::sched
