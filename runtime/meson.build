@@ -1,7 +1,7 @@
 # The scheduler, stacks, timers and synchronisation.
 
 ramie_public_includes += include_directories('include')
-ramie_sources += files('runtime.cpp', 'settings.cpp')
+ramie_sources += files('runtime.cpp', 'settings.cpp', 'simulate.cpp')
 subdir('os')
 subdir('stack')
 subdir('time')

@@ -12,7 +12,6 @@
 #include "runtime/os/threads.hpp"
 #include "runtime/sched/blocking_pool.hpp"
 #include "runtime/sched/g_pool.hpp"
-#include "runtime/sched/interrupt.hpp"
 #include "runtime/sched/scheduler.hpp"
 #include "runtime/settings.hpp"
 
@@ -38,9 +37,11 @@ class Instance {
     os::adopt_thread_defaults();
     sched_.ps.set_count(sched_.settings.processors);
     std::error_code error = sched_.ms.staff();
-    if (!error) error = os::start_thread("ramie-sysmon", os::Signals::blocked, [this] { sysmon_.run(); });
-    if (!error) error = os::start_thread("ramie-steward", os::Signals::blocked, [this] { steward_.run(); });
-    if (!error) error = inspector_.start();
+    if (!simulation()) {
+      if (!error) error = os::start_thread("ramie-sysmon", os::Signals::blocked, [this] { sysmon_.run(); });
+      if (!error) error = os::start_thread("ramie-steward", os::Signals::blocked, [this] { steward_.run(); });
+      if (!error) error = inspector_.start();
+    }
     if (error) throw std::system_error(error, "ramie: cannot start a thread; see RLIMIT_NPROC and pids.max");
     Visit::open_door();
   }
@@ -66,13 +67,7 @@ class Instance {
   /// Cancels the fibers that are left, and waits for them.
   void stop() noexcept {
     Visit::close_door();
-    sched_.stopping.store(true, seq_cst);
-    // From here on, a fiber that starts or ends either sees the flag or is seen below.
-    os::process_wide_fence();
-    for_each_fiber([](G& g) {
-      alert(g);
-      goready(g);
-    });
+    sched_.cancel_all();
     count_caller_as_waiting();
     while (sched_.live_fibers() != 0) sched_.fiber_ended.wait();
   }
@@ -139,7 +134,7 @@ void set_processors(std::size_t count) {
   const Visit visit;
   visit.require("set_processors");
   if (count != 0) check_processors(count, scheduler().settings, "the count given to set_processors");
-  scheduler().ps.set_count(count);
+  if (!simulation()) scheduler().ps.set_count(count);
 }
 
 poller_kind active_poller() {

@@ -28,3 +28,4 @@ if ramie_http_dep.found()
   subdir('http')
   subdir('fuzz')
 endif
+subdir('simulation')

@@ -18,6 +18,7 @@ bool Operation::run_in_batch(G& g, Transfer& transfer) noexcept {
     sched::leave_runtime(m);
     return false;
   }
+  sched::events::yield(g, sched::Yield::voluntary);
   sched::switch_away(m, p, g, p->next_unless_turn_is_due());
   return true;
 }

@@ -14,11 +14,6 @@
 namespace ramie::sched {
 namespace {
 
-bool only_a_fiber_can_wake(const G& g) noexcept {
-  return g.park_state.load(acquire) == ParkState::parked && g.wait_reason.load(relaxed) < WaitReason::sleep &&
-         !g.wait_is_timed.load(relaxed);
-}
-
 /// Any other thread might send on a channel some day.
 bool no_other_thread(const Scheduler& sched) {
   const std::size_t callers = sched.waiting_callers.load(seq_cst);
@@ -35,7 +30,7 @@ void check_for_deadlock(const Scheduler& sched) {
   std::uint64_t stuck = 0;
   bool certain = true;
   for_each_fiber([&](const G& g) {
-    certain = certain && only_a_fiber_can_wake(g);
+    certain = certain && g.only_a_fiber_can_wake();
     ++stuck;
   });
   if (!certain || stuck == 0 || stuck != sched.live_fibers()) return;

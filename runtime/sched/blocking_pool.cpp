@@ -138,7 +138,8 @@ Pool& pool() {
 }
 
 Wake run_in_pool(std::function<void()> work, Patience patience) {
-  if (!running_g()) {
+  if (!running_g() || simulation()) {
+    if (const Wake wake = checkpoint(); wake != Wake::ready) return wake;
     work();
     return Wake::ready;
   }

@@ -88,6 +88,11 @@ struct G : Fiber, Timer, ScopeMember {
   Atomic<std::uintptr_t> started_from;  // A return address.
 
   [[nodiscard]] GState state() const noexcept;
+  /// Whether it is parked for something that neither time nor the outside world will bring.
+  [[nodiscard]] bool only_a_fiber_can_wake() const noexcept {
+    return park_state.load(acquire) == ParkState::parked && wait_reason.load(relaxed) < WaitReason::sleep &&
+           !wait_is_timed.load(relaxed);
+  }
   [[nodiscard]] std::string name() const;
   /// Such as `fiber 7 "acceptor"`.
   [[nodiscard]] std::string label() const;

@@ -6,6 +6,7 @@
 #include "runtime/sched/park.hpp"
 #include "runtime/sched/scheduler.hpp"
 #include "runtime/sched/section.hpp"
+#include "runtime/sched/simulation.hpp"
 
 namespace ramie {
 
@@ -92,7 +93,7 @@ Wake examine(G& g) noexcept {
   if (g.scope && !std::exchange(g.enrolled, true)) g.scope->enrol(g);
   Wake wake = is_cancelled(g) ? Wake::cancelled : Wake::ready;
   if (wake == Wake::ready && g.deadlines) wake = check_deadlines(g);
-  if (wake != Wake::ready) alert(g);
+  if (wake != Wake::ready || simulation()) alert(g);
   return wake;
 }
 
@@ -131,7 +132,8 @@ using namespace sched;  // NOLINT(google-build-using-namespace)
 
 Wake detail::attend_to_alerts(Fiber& fiber) noexcept {
   G& g = static_cast<G&>(fiber);
-  if (g.overdue.load(relaxed)) {
+  Simulation* const simulated = simulation();
+  if (simulated ? simulated->wants_preemption() : g.overdue.load(relaxed)) {
     g.overdue.store(false, relaxed);
     give_way(g, Yield::preempted);
   }

@@ -97,7 +97,7 @@ G* allocate_on(P& p) noexcept {
   } else {
     sched.ended_outside.fetch_add(1, release);
   }
-  std::atomic_signal_fence(seq_cst);  // With the process-wide fence in stop(), a full one.
+  std::atomic_signal_fence(seq_cst);  // With the process-wide fence in cancel_all(), a full one.
   if (sched.stopping.load(relaxed)) [[unlikely]]
     sched.fiber_ended.ring();
 }
@@ -149,7 +149,7 @@ void apply(const fiber_options& settings, G& g) {
 [[gnu::always_inline]] inline G& publish(Fiber& fiber) noexcept {
   G& g = static_cast<G&>(fiber);
   g.kind.store(GKind::fiber, release);  // Pairs with for_each_fiber().
-  std::atomic_signal_fence(seq_cst);    // With the process-wide fence in stop(), a full one.
+  std::atomic_signal_fence(seq_cst);    // With the process-wide fence in cancel_all(), a full one.
   if (scheduler().stopping.load(relaxed)) [[unlikely]]
     alert(g);
   events::create(g);

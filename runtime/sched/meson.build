@@ -19,6 +19,7 @@ ramie_sources += files(
   'scheduler.cpp',
   'search.cpp',
   'section.cpp',
+  'simulation.cpp',
   'sleep.cpp',
   'this_fiber.cpp',
   'turn.cpp',

@@ -3,6 +3,7 @@
 #include "runtime/sched/queueing.hpp"
 #include "runtime/sched/scheduler.hpp"
 #include "runtime/sched/search.hpp"
+#include "runtime/sched/simulation.hpp"
 #include "runtime/sched/switch.hpp"
 #include "runtime/sched/turn.hpp"
 
@@ -107,7 +108,7 @@ G* find_runnable(M& m, P& p) noexcept {
     if (G* yielder = std::exchange(m.yielder, nullptr)) queue_on(p, *yielder);
     if (p.id >= ps.count() && ps.try_retire(m, p)) [[unlikely]]
       return nullptr;
-    G* g = choose(p);
+    G* g = simulation() ? simulation()->choose(m, p) : choose(p);
     // Thieves may have emptied the ring since the turn.
     if (!g && p.nursery.empty()) g = steal_or_sleep(m, p);
     if (g) {

@@ -4,6 +4,9 @@
 
 #include <system_error>
 
+#include "runtime/os/process.hpp"
+#include "runtime/sched/g_pool.hpp"
+#include "runtime/sched/interrupt.hpp"
 #include "runtime/sched/launch.hpp"
 
 namespace ramie::sched {
@@ -16,6 +19,7 @@ constinit Atomic<std::size_t> visitors{0};
 }  // namespace
 
 constinit Scheduler* current_scheduler = nullptr;
+constinit Atomic<Simulation*> current_simulation{nullptr};
 
 Scheduler::Scheduler(options resolved)
     : settings(std::move(resolved)),
@@ -36,6 +40,16 @@ std::uint64_t Scheduler::dispatches() const noexcept {
   std::uint64_t sum = 0;
   for (const P* p : ps.all()) sum += p->dispatches.get();
   return sum;
+}
+
+void Scheduler::cancel_all() noexcept {
+  if (stopping.exchange(true, seq_cst)) return;
+  // From here on, a fiber that starts or ends either sees the flag or is seen below.
+  os::process_wide_fence();
+  for_each_fiber([](G& g) {
+    alert(g);
+    goready(g);
+  });
 }
 
 Visit::Visit() noexcept { visitors.fetch_add(1, seq_cst); }

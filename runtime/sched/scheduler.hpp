@@ -52,6 +52,9 @@ struct Scheduler {  // NOLINT(clang-analyzer-optin.performance.Padding)
   [[nodiscard]] std::uint64_t dispatches() const noexcept;
   [[nodiscard]] bool all_idle() const noexcept { return idle.idle() == ps.count(); }
 
+  /// Cancels every fiber outside a shield, and each that starts later.
+  void cancel_all() noexcept;
+
   // Read on hot paths, and seldom written.
   const options settings;
   Atomic<bool> stopping{false};  // Every fiber outside a shield is cancelled.
@@ -74,7 +77,12 @@ struct Scheduler {  // NOLINT(clang-analyzer-optin.performance.Padding)
   os::Bell fiber_ended;                    // Rung only while stopping.
 };
 
+class Simulation;
+
 extern constinit Scheduler* current_scheduler;
+/// Null outside ramie::simulate.
+extern constinit Atomic<Simulation*> current_simulation;
+inline Simulation* simulation() noexcept { return current_simulation.load(acquire); }
 
 /// For the runtime's own threads, and for others during a Visit.
 inline Scheduler& scheduler() noexcept { return *current_scheduler; }

@@ -2,11 +2,16 @@
 
 #include "runtime/sched/g.hpp"
 #include "runtime/sched/m.hpp"
+#include "runtime/sched/scheduler.hpp"
+#include "runtime/sched/simulation.hpp"
 
 namespace ramie::detail {
 
+bool clock_is_virtual() noexcept { return sched::simulation() != nullptr; }
+
 Instant now() noexcept {
-  const Instant time = Clock::now();
+  const sched::Simulation* simulation = sched::simulation();
+  const Instant time = simulation ? simulation->now() : Clock::now();
   if (const sched::G* g = sched::running_g()) g->m.load(relaxed)->now = time;
   return time;
 }

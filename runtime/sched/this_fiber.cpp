@@ -33,7 +33,7 @@ std::size_t this_fiber::processor() { return require_g("this_fiber::processor").
 thread_guard::thread_guard() {
   G& g = require_g("thread_guard");
   GExtras& extras = g.make_extras();
-  if (extras.thread_guards == 0) {
+  if (extras.thread_guards == 0 && !simulation()) {
     Scheduler& sched = scheduler();
     if (!sched.ms.reserve_guarded_thread(sched.ps.count())) {
       throw std::system_error(
@@ -50,7 +50,7 @@ thread_guard::thread_guard() {
 thread_guard::~thread_guard() {
   G& g = *running_g();
   GExtras& extras = *g.extras.load(relaxed);
-  if (--extras.thread_guards != 0) return;
+  if (--extras.thread_guards != 0 || simulation()) return;
   std::exchange(extras.guarded_thread, nullptr)->guarded = nullptr;
   g.special = extras.is_special();
   scheduler().ms.release_guarded_thread();

@@ -7,6 +7,7 @@ namespace ramie {
 
 namespace detail {
 void sleep_until(Instant time);
+bool clock_is_virtual() noexcept;
 }  // namespace detail
 
 /// Parks this fiber for at least `duration`. Throws if it is cancelled or a deadline passes first.
@@ -23,7 +24,7 @@ void sleep_until(std::chrono::time_point<Clock, Duration> time) {
   } else {
     do {
       detail::sleep_until(detail::to_instant(time));
-    } while (Clock::now() < time);
+    } while (Clock::now() < time && !detail::clock_is_virtual());
   }
 }
 

@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <ramie/detail/report.hpp>
+#include <ramie/run.hpp>
+#include <ramie/simulate.hpp>
+
+#include "runtime/monitor/signal_hook.hpp"
+#include "runtime/sched/scheduler.hpp"
+#include "runtime/sched/simulation.hpp"
+
+namespace ramie::detail {
+namespace {
+
+using namespace sched;  // NOLINT(google-build-using-namespace)
+
+class ActiveSimulation : public Simulation {
+ public:
+  explicit ActiveSimulation(std::uint64_t seed) : Simulation(seed) {
+    if (Simulation* none = nullptr; Visit().admitted() || !current_simulation.compare_exchange_strong(none, this)) {
+      throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy),
+                              "ramie::simulate: a runtime is already running");
+    }
+  }
+  ActiveSimulation(const ActiveSimulation&) = delete;
+  ActiveSimulation& operator=(const ActiveSimulation&) = delete;
+  ~ActiveSimulation() { current_simulation.store(nullptr, release); }
+};
+
+/// Made beforehand, so that a signal handler can print it.
+std::string& failure_notice() {
+  static std::string notice;
+  return notice;
+}
+
+void on_abort(int signal, siginfo_t* info, void* context) {
+  write_to_stderr(failure_notice());
+  SignalHook::pass_on(signal, info, context);
+}
+
+}  // namespace
+
+void run_simulation(std::uint64_t seed, FunctionRef<void()> body) {
+  const ActiveSimulation simulation(seed);
+  std::exception_ptr unhandled;
+  const auto keep_first = [&](std::exception_ptr error) {
+    if (!unhandled) unhandled = std::move(error);
+    scheduler().cancel_all();
+  };
+  run({.processors = 1, .poller = poller_kind::epoll, .on_unhandled = keep_first}, [&] {
+    body();
+    scheduler().cancel_all();  // Here, since the moment at which run's caller would do it is not drawn from the seed.
+  });
+  if (unhandled) std::rethrow_exception(unhandled);
+  if (!simulation.deadlock().empty()) {
+    throw std::system_error(std::make_error_code(std::errc::resource_deadlock_would_occur), simulation.deadlock());
+  }
+}
+
+void explore(std::uint64_t seeds, FunctionRef<void()> body) {
+  const SignalHook abort_hook(SIGABRT, &on_abort);
+  for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
+    failure_notice() =
+        fmt::format("ramie: the simulation fails with seed {0}; replay it with simulate({0}, f)\n", seed);
+    try {
+      simulate(seed, body);
+    } catch (...) {
+      write_to_stderr(failure_notice());
+      throw;
+    }
+  }
+}
+
+}  // namespace ramie::detail
