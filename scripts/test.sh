@@ -1,4 +1,4 @@
-# ./dev test
+# ./dev test and ./dev soak
 
 all_runs=(gcc adoption unprivileged valgrind x86_64 aarch64 clang asan tsan)
 
@@ -98,4 +98,13 @@ dev_test() {
   done
   set -e
   scripts/tally "${logs[@]}"
+}
+
+dev_soak() {
+  local seconds=${1:-600}
+  [[ $seconds =~ ^[1-9][0-9]*$ ]] || { echo "./dev soak: \"$seconds\" is not a whole number of seconds" >&2; exit 2; }
+  need "${build_packages[@]}" "${library_packages[@]}" doctest-dev openssl
+  configure_gcc
+  ninja -C build/gcc -j "$jobs" --quiet tests/stress/stress_test
+  RAMIE_STRESS_SECONDS=$seconds build/gcc/tests/stress/stress_test
 }

@@ -19,6 +19,7 @@ if not meson.is_cross_build()
   subdir('tree')
 endif
 subdir('runtime')
+subdir('stress')
 subdir('inspect')
 # The explorer plays every CPU's orderings itself, and switches stacks behind a sanitizer's back.
 if get_option('b_sanitize') == 'none' and not meson.is_cross_build()

@@ -1,0 +1,167 @@
+#include <doctest/doctest.h>
+
+#include <mutex>
+#include <shared_mutex>
+
+#include "tests/stress/mischief.hpp"
+#include "tests/stress/rounds.hpp"
+#include "tests/support/build_kind.hpp"
+
+namespace ramie::stress {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Each of three senders has a channel, and one of them is an ordinary thread. Every value arrives once, in order.
+void pass_values() {
+  constexpr std::size_t count = 30;
+  const std::vector<channel<std::size_t>> channels = {channel<std::size_t>(), channel<std::size_t>(roll(4)),
+                                                      channel<std::size_t>(roll(2))};
+  task_group group;
+  for (const auto& target : std::span(channels).first(2)) {
+    go_any(group, [&] {
+      for (std::size_t value = 0; value < count; ++value, misbehave()) {
+        impatiently([&] { return target.send(value), true; });
+      }
+    });
+  }
+  go_any(group, [&] {
+    blocking([&] {
+      for (std::size_t value = 0; value < count; ++value) channels.back().send(value);
+    });
+  });
+
+  std::vector<std::size_t> expected(channels.size());
+  for (std::size_t left = count * channels.size(); left > 0; misbehave()) {
+    const auto take = [&](std::size_t from, std::optional<std::size_t> value) {
+      CHECK(value == expected[from]++);
+      --left;
+    };
+    select(on_recv_any(channels, take), when(one_in(2), on_timeout(moment(), [] {})));
+  }
+  group.wait();
+}
+
+/// Fibers take turns in a fixed order, and stall while they hold each kind of lock.
+void contend() {
+  constexpr std::size_t fibers = 4;
+  constexpr std::size_t turns = 8;
+  mutex lock;
+  condition_variable turn_has_passed;
+  shared_mutex table_lock;
+  semaphore permit(1);
+  std::size_t turn = 0;
+  std::size_t table = 0;
+  std::size_t permitted = 0;
+
+  const auto increment_slowly = [](std::size_t& number) {
+    const std::size_t before = number;
+    misbehave();
+    number = before + 1;
+  };
+  const auto take_turn = [&](std::size_t own) {
+    std::unique_lock held(lock);
+    while (turn != own) one_in(2) ? turn_has_passed.wait(held) : void(turn_has_passed.wait_for(held, moment()));
+    increment_slowly(turn);
+    turn_has_passed.notify_all();
+  };
+  task_group group;
+  for (std::size_t first = 0; first < fibers; ++first) {
+    go_any(group, [&, first] {
+      for (std::size_t own = first; own < fibers * turns; own += fibers) {
+        take_turn(own);
+        if (const std::unique_lock writing(table_lock); true) increment_slowly(table);
+        if (const std::shared_lock reading(table_lock); true) CHECK(table > own / fibers);
+        impatiently([&] { return permit.acquire(), true; });
+        increment_slowly(permitted);
+        permit.release();
+      }
+    });
+  }
+  group.wait();
+  CHECK(table == fibers * turns);
+  CHECK(permitted == fibers * turns);
+}
+
+void wait_for_ever() {
+  switch (roll(4)) {
+    case 0: channel<int>().recv(); break;
+    case 1: semaphore().acquire(); break;
+    case 2: spawn(any_options(), [] { sleep_for(1h); }).join(); break;
+    default: sleep_for(1h);
+  }
+}
+
+/// A cancel or a deadline that moves ends every wait below it.
+void interrupt_waits() {
+  constexpr std::size_t fibers = 6;
+  std::atomic<std::size_t> interrupted = 0;
+  const deadline limit(1h);
+  auto parent = spawn([&] {
+    with_deadline(limit, [&] {
+      task_group group;
+      for (std::size_t i = 0; i < fibers; ++i) {
+        go_any(group, [&] {
+          misbehave();
+          try {
+            wait_for_ever();
+          } catch (const std::system_error&) {
+            ++interrupted;
+          }
+        });
+      }
+      group.wait();
+    });
+  });
+  misbehave();
+  if (one_in(2)) sleep_for(moment());
+  one_in(2) ? parent.cancel() : limit.reset(moment());
+  regardless([&] { parent.join(); });
+  CHECK(interrupted == fibers);
+}
+
+void sleep_on_time() {
+  task_group group;
+  for (int i = 0; i < 8; ++i) {
+    go_any(group, [] {
+      const auto due = now() + moment() * 4;
+      misbehave();
+      sleep_until(due);
+      CHECK(std::chrono::steady_clock::now() >= due);
+    });
+  }
+  group.wait();
+}
+
+/// More fibers than a ring or a cache holds start, park and end together.
+void burst() {
+  const std::size_t fibers = roll(test::under_tsan ? 30 : 700);
+  const channel<int> gate;
+  wait_group started(static_cast<std::ptrdiff_t>(fibers));
+  std::atomic<std::size_t> ended = 0;
+  task_group group;
+  for (std::size_t i = 0; i < fibers; ++i) {
+    group.go([&] {
+      if (one_in(30)) misbehave();
+      started.done();
+      gate.recv();
+      ++ended;
+    });
+  }
+  started.wait();
+  gate.close();
+  group.wait();
+  CHECK(ended == fibers);
+}
+
+}  // namespace
+
+Rounds waiting_rounds() {
+  return {{"channels", pass_values},
+          {"locks", contend},
+          {"interruptions", interrupt_waits},
+          {"sleeps", sleep_on_time},
+          {"bursts", burst}};
+}
+
+}  // namespace ramie::stress
