@@ -63,7 +63,8 @@ Selection select_ranges(std::string_view list, std::uint64_t size) {
     const std::string_view text = trim(cut(list, ','));
     if (text.empty()) continue;
     const std::optional<ByteRange> range = parse_range(text, size);
-    if (!range || ranges.size() == most_ranges || (total += range->size) > size) return {status::ok};
+    if (!range || ranges.size() == most_ranges || range->size > size - total) return {status::ok};
+    total += range->size;
     if (range->size != 0) ranges.push_back(*range);
   }
   if (ranges.empty()) return {status::range_not_satisfiable};

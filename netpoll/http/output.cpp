@@ -1,14 +1,9 @@
 #include "netpoll/http/output.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 #include <array>
 #include <ramie/cancel.hpp>
 #include <ramie/fiber.hpp>
 #include <ramie/fs.hpp>
-
-#include "netpoll/poller/poll_desc.hpp"
 
 namespace ramie::http {
 namespace {
@@ -16,14 +11,15 @@ namespace {
 /// While it lives, TCP sends only full packets. Otherwise the head, and the end of each few pages of a file, take one.
 class Cork {
  public:
-  explicit Cork(net::tcp_stream& socket) noexcept : socket_(socket) { set(1); }
+  explicit Cork(net::tcp_stream& socket) noexcept : socket_(socket) { set({.cork = true}); }
   Cork(const Cork&) = delete;
   Cork& operator=(const Cork&) = delete;
-  ~Cork() { set(0); }
+  ~Cork() { set({.cork = false}); }
 
  private:
-  void set(int on) const noexcept {
-    if (const netpoll::Use use(socket_.poll_desc()); use) setsockopt(use.fd(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+  void set(const net::socket_options& options) const noexcept {
+    std::error_code ignored;  // Only a closed socket refuses, and the write tells of that.
+    socket_.set_options(options, ignored);
   }
 
   net::tcp_stream& socket_;

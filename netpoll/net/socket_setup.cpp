@@ -32,6 +32,7 @@ std::error_code apply(int fd, const socket_options& options) noexcept {
   if (options.receive_buffer) set(SOL_SOCKET, SO_RCVBUF, *options.receive_buffer);
   if (options.send_buffer) set(SOL_SOCKET, SO_SNDBUF, *options.send_buffer);
   if (options.no_delay) set(IPPROTO_TCP, TCP_NODELAY, *options.no_delay);
+  if (options.cork) set(IPPROTO_TCP, TCP_CORK, *options.cork);
   if (const auto& probing = options.keep_alive) {
     set(IPPROTO_TCP, TCP_KEEPIDLE, probing->idle.count());
     set(IPPROTO_TCP, TCP_KEEPINTVL, probing->interval.count());

@@ -5,11 +5,14 @@ generator can be the limit. "floor" is the raw io_uring loop, which echoes the r
 server sends its JSON as a constant.
 """
 
+import contextlib
 import random
 import re
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -60,7 +63,7 @@ LOADS = {
     "file-4k": load.Load(request("GET /small.txt"), 256, FILES["small.txt"]),
     "file-1m": load.Load(request("GET /large.txt"), 8, FILES["large.txt"]),
 }
-CASES = [*LOADS, "https", "idle"]
+CASES = [*LOADS, "https", "drip", "idle"]
 
 
 def add_arguments(parser):
@@ -94,27 +97,59 @@ def cpu_seconds(pid):
     return time.clock_gettime((~pid << 3) | 2)  # What clock_getcpuclockid(3) gives.
 
 
-def https_cost(server):
-    """The server's CPU seconds for a request. The generator has no TLS, so this load is a second of wrk."""
+def run_wrk(running, url):
+    """Returns requests a second and the server's CPU seconds for each."""
+    before = cpu_seconds(running.pid)
+    command = ["wrk", "-t1", "-c64", "-d1s", url.format(port=running.port)]
+    report = subprocess.run(pinned(CPUS[-1:], command), check=True, capture_output=True, text=True).stdout
+    if "Non-2xx" in report or "Socket errors" in report:
+        raise BenchmarkError(f"{running.server.name} failed under wrk:\n{report}")
+    count, seconds = map(float, re.search(r"(\d+) requests in ([\d.]+)s", report).groups())
+    return count / seconds, (cpu_seconds(running.pid) - before) / count
+
+
+def over_https(server):
+    """The generator has no TLS, so this load is wrk's."""
     with started(server) as running:
-        before = cpu_seconds(running.pid)
-        command = ["wrk", "-t1", "-c64", "-d1s", f"https://127.0.0.1:{running.port}/plaintext"]
-        report = subprocess.run(pinned(CPUS[-1:], command), check=True, capture_output=True, text=True).stdout
-        if "Non-2xx" in report or "Socket errors" in report:
-            raise BenchmarkError(f"{server.name} failed under wrk:\n{report}")
-        return (cpu_seconds(running.pid) - before) / int(re.search(r"(\d+) requests in", report)[1])
+        return run_wrk(running, "https://127.0.0.1:{port}/plaintext")
 
 
-def compare_https(servers, root, rounds):
+def beside_dripping(server, count):
+    """The load while `count` other clients each send a byte of a head a second."""
+    with started(server) as running, contextlib.ExitStack() as held, ThreadPoolExecutor(1) as background:
+        clients = [held.enter_context(running.connect()) for _ in range(count)]
+        for client in clients:
+            client.send(PLAINTEXT[:1])
+        result = background.submit(run_wrk, running, "http://127.0.0.1:{port}/plaintext")
+        for start in range(20):
+            for client in clients[start::20]:
+                client.send(PLAINTEXT[1:2])
+            time.sleep(0.05)
+        return result.result()
+
+
+def compare_runs(title, runs, rounds):
+    """`runs` maps a name to a function that measures for a second."""
+    samples = zip(*([run() for run in runs.values()] for _ in range(max(1, rounds // 6))))
+    results = [list(zip(*own)) for own in samples]
+    first_rates, first_costs = results[0]
+    rows = [
+        [
+            name,
+            f"{median(rates):,.0f}",
+            f"{load.paired_ratio(rates, first_rates):.2f}x",
+            f"{median(costs) * 1e6:.2f}",
+            f"{load.paired_ratio(first_costs, costs):.2f}x",
+        ]
+        for name, (rates, costs) in zip(runs, results)
+    ]
+    print(f"\n{title}, connections: 64")
+    print_table(["", "req/s", "ratio", "CPU us/req", "ratio"], rows)
+
+
+def make_certificate(root):
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
     subprocess.run([*command.split(), "-out", ".cert", "-keyout", ".key"], cwd=root, check=True, capture_output=True)
-    costs = list(zip(*([https_cost(server) for server in servers] for _ in range(rounds))))
-    rows = [
-        [server.name, f"{median(own) * 1e6:.2f}", f"{load.paired_ratio(costs[0], own):.2f}x"]
-        for server, own in zip(servers, costs)
-    ]
-    print("\nhttps, connections: 64")
-    print_table(["", "CPU us/req", "ratio"], rows)
 
 
 def run(arguments):
@@ -125,7 +160,12 @@ def run(arguments):
         for case in arguments.case:
             servers = [make_server(name, case, root) for name in arguments.only if takes_part(name, case)]
             if case == "https":
-                compare_https(servers, root, max(1, arguments.rounds // 6))
+                make_certificate(root)
+                compare_runs(case, {server.name: partial(over_https, server) for server in servers}, arguments.rounds)
+            elif case == "drip":
+                ours = make_server("ramie", case, root)
+                runs = {f"ramie, {count:,} dripping": partial(beside_dripping, ours, count) for count in (0, 5000)}
+                compare_runs(case, runs, arguments.rounds)
             elif case == "idle":
                 idle.compare(servers, 10000, PLAINTEXT, HELLO)
             else:
