@@ -9,6 +9,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <tuple>
 
 #include "runtime/sched/events.hpp"
 
@@ -84,15 +85,18 @@ void discard_recording() noexcept { eject_tape(); }
 Recording stop_recording() {
   const std::unique_ptr<Tape> tape = eject_tape();
   Recording result{.events = {}, .start = tape->start, .end = Clock::now()};
+  // A coarse clock gives equal times, and then the order of writing decides.
+  std::vector<std::tuple<Instant, std::size_t, const Event*>> order;
   const std::size_t oldest = tape->next.load(relaxed);
   for (std::size_t i = 0; i < tape->pages.size(); ++i) {
     const Page& page = tape->pages[(oldest + i) % tape->pages.size()];
     for (const Event& event : std::span(page.events).first(page.size)) {
-      if (event.time >= result.start) result.events.push_back(event);
+      if (event.time >= result.start) order.emplace_back(event.time, order.size(), &event);
     }
   }
-  std::stable_sort(result.events.begin(), result.events.end(),
-                   [](const Event& a, const Event& b) { return a.time < b.time; });
+  std::sort(order.begin(), order.end());
+  result.events.reserve(order.size());
+  for (const auto& [time, position, event] : order) result.events.push_back(*event);
   return result;
 }
 

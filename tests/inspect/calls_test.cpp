@@ -315,10 +315,10 @@ TEST_CASE("a trace keeps the latest events within its memory, and a track's slic
 }
 
 TEST_CASE("there is one trace at a time, of a sensible size, stopped once") {
-  CHECK_THROWS_WITH_AS(inspect::trace(100), doctest::Contains("from 1 MiB"), std::system_error);
+  CHECK_THROWS_WITH_AS(inspect::trace(100).stop(), doctest::Contains("from 1 MiB"), std::system_error);
   {
     const inspect::trace dropped(1 << 20);
-    CHECK_THROWS_WITH_AS(inspect::trace(1 << 20), doctest::Contains("already"), std::system_error);
+    CHECK_THROWS_WITH_AS(inspect::trace(1 << 20).stop(), doctest::Contains("already"), std::system_error);
   }
   inspect::trace recording(1 << 20);
   run([] {});
