@@ -65,6 +65,7 @@ ramie_dep = declare_dependency(
 meson.override_dependency('ramie', ramie_dep)
 
 # The optional libraries, each behind its own feature: netpoll/tls, netpoll/asio, netpoll/http.
+subdir('netpoll/tls')
 subdir('netpoll/http')
 
 with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()

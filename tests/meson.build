@@ -30,3 +30,4 @@ if ramie_http_dep.found()
   subdir('fuzz')
 endif
 subdir('simulation')
+subdir('stream')

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <ramie/borrowed_buffer.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace ramie::detail {
+
+/// Bytes that were read and are not yet consumed, in one piece: in a borrowed buffer while they fit, else on the heap.
+/// Each byte is moved and searched a bounded number of times on average, however the bytes arrive.
+class InputBuffer {
+ public:
+  InputBuffer() = default;
+  InputBuffer(InputBuffer&& other) noexcept { swap(other); }
+  InputBuffer& operator=(InputBuffer other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~InputBuffer() = default;
+
+  [[nodiscard]] std::string_view bytes() const noexcept { return bytes_; }
+
+  /// Consumes up to `count` bytes. They stay where they are until room() or restart().
+  std::string_view take(std::size_t count) noexcept {
+    const std::string_view taken = bytes_.substr(0, count);
+    bytes_.remove_prefix(taken.size());
+    searched_ = 0;
+    return taken;
+  }
+
+  /// As string_view::find, but a search for the same delimiter goes on where the last one failed.
+  std::size_t find(std::string_view delimiter) {
+    const std::size_t from = searched_ != 0 && delimiter == searched_for_ ? searched_ : 0;
+    const std::size_t at = delimiter.size() == 1 ? bytes_.find(delimiter[0], from) : find_long(delimiter, from);
+    if (at == std::string_view::npos) note_absence(delimiter);
+    return at;
+  }
+
+  /// Frees the memory, and holds the bytes of `fresh`.
+  void restart(borrowed_buffer fresh = {}) noexcept;
+
+  /// Space to read into, at least a quarter of the memory held. commit() appends its first `count` bytes.
+  std::span<char> room();
+  void commit(std::size_t count) noexcept { bytes_ = {bytes_.data(), bytes_.size() + count}; }
+
+ private:
+  [[nodiscard]] std::size_t find_long(std::string_view delimiter, std::size_t from) const noexcept;
+  void note_absence(std::string_view delimiter);
+  void relocate(std::size_t capacity);
+  void swap(InputBuffer& other) noexcept;
+
+  std::string_view bytes_;
+  std::span<char> memory_;  // That of `small_` or `large_`.
+  borrowed_buffer small_;
+  std::unique_ptr<char[]> large_;
+  std::size_t searched_ = 0;  // No `searched_for_` starts before this offset in `bytes_`.
+  std::string searched_for_;
+};
+
+}  // namespace ramie::detail

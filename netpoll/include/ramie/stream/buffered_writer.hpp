@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <ramie/borrowed_buffer.hpp>
+#include <ramie/stream/concepts.hpp>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+namespace ramie {
+
+namespace detail {
+void log_unflushed(std::size_t count, std::error_code cause) noexcept;
+}  // namespace detail
+
+/// Gathers small writes to a stream, which must outlive it. It holds a buffer only while there are bytes in it.
+template <writable_stream Stream>
+class buffered_writer {
+ public:
+  explicit buffered_writer(Stream& sink) noexcept : sink_(&sink) {}
+  buffered_writer(buffered_writer&& other) noexcept
+      : sink_(other.sink_), buffer_(std::move(other.buffer_)), sent_(std::exchange(other.sent_, 0)) {}
+  buffered_writer& operator=(buffered_writer&&) = delete;
+
+  /// Flushes, unless an exception is destroying it or the last flush failed. A failure here is logged.
+  ~buffered_writer() {
+    if (buffered().empty() || flush_failed_ || std::uncaught_exceptions() > exceptions_at_start_) return;
+    std::error_code error;
+    flush(error);
+    if (error) detail::log_unflushed(buffered().size(), error);
+  }
+
+  /// Waits only if `data` does not fit in the buffer. Then it can fail as the stream's `write` does.
+  void write(const_bytes data) { put(data); }
+  void write(const_bytes data, std::error_code& error) {
+    error.clear();
+    put(data, error);
+  }
+
+  /// Sends what is buffered. If it is interrupted the rest stays buffered, and it can be called again.
+  void flush() { drain(); }
+  void flush(std::error_code& error) {
+    error.clear();
+    drain(error);
+  }
+
+  [[nodiscard]] std::string_view buffered() const noexcept { return buffer_.text().substr(sent_); }
+
+ private:
+  void put(const_bytes data, auto&... error) {
+    if (buffer_.empty() || data.size() > borrowed_buffer::capacity - buffer_.size()) [[unlikely]] {
+      drain(error...);
+      if ((error || ...) || data.empty()) return;
+      if (data.size() >= borrowed_buffer::capacity) return sink_->write(data, error...);
+      buffer_ = borrowed_buffer::borrow();
+      buffer_.resize(0);
+    }
+    buffer_.resize(buffer_.size() + data.text().copy(buffer_.end(), data.size()));
+  }
+
+  void drain(auto&... error) {
+    flush_failed_ = true;
+    while (sent_ < buffer_.size()) {
+      sent_ += sink_->write_some(buffered(), error...);
+      if ((error || ...)) return;
+    }
+    flush_failed_ = false;
+    buffer_ = {};
+    sent_ = 0;
+  }
+
+  Stream* sink_;
+  borrowed_buffer buffer_;
+  std::size_t sent_ = 0;
+  int exceptions_at_start_ = std::uncaught_exceptions();
+  bool flush_failed_ = false;
+};
+
+}  // namespace ramie

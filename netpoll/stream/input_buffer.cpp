@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <cstring>
+#include <ramie/detail/input_buffer.hpp>
+#include <utility>
+
+namespace ramie::detail {
+
+void InputBuffer::restart(borrowed_buffer fresh) noexcept {
+  small_ = std::move(fresh);
+  large_.reset();
+  memory_ = {small_.data(), small_.data() ? borrowed_buffer::capacity : 0};
+  bytes_ = small_.text();
+  searched_ = 0;
+}
+
+std::span<char> InputBuffer::room() {
+  const auto tail = [this] {
+    return memory_.subspan(static_cast<std::size_t>(bytes_.data() - memory_.data()) + bytes_.size());
+  };
+  const bool cramped = tail().size() <= memory_.size() / 4;
+  const bool oversized = large_ && bytes_.size() < memory_.size() / 8;
+  if (cramped || oversized || bytes_.empty()) relocate(std::max(borrowed_buffer::capacity, 2 * bytes_.size()));
+  return tail();
+}
+
+// Leaves at least half of the memory free, so a quarter of it is filled before the bytes move again.
+void InputBuffer::relocate(std::size_t capacity) {
+  std::unique_ptr<char[]> large;
+  if (capacity > borrowed_buffer::capacity) {
+    large = std::make_unique_for_overwrite<char[]>(capacity);
+  } else if (!small_.data()) {
+    small_ = borrowed_buffer::borrow();
+  }
+  memory_ = {large ? large.get() : small_.data(), capacity};
+  if (!bytes_.empty()) std::memmove(memory_.data(), bytes_.data(), bytes_.size());
+  bytes_ = {memory_.data(), bytes_.size()};
+  large_ = std::move(large);
+  if (large_) small_ = {};
+}
+
+// string_view::find is quadratic on a text full of the delimiter's first bytes; memmem is not.
+std::size_t InputBuffer::find_long(std::string_view delimiter, std::size_t from) const noexcept {
+  const std::string_view rest = bytes_.substr(from);
+  if (rest.size() < delimiter.size()) return std::string_view::npos;
+  const auto* found = static_cast<const char*>(::memmem(rest.data(), rest.size(), delimiter.data(), delimiter.size()));
+  return found ? static_cast<std::size_t>(found - bytes_.data()) : std::string_view::npos;
+}
+
+void InputBuffer::note_absence(std::string_view delimiter) {
+  searched_ = bytes_.size() - std::min(bytes_.size(), delimiter.size() - 1);
+  if (searched_ != 0) searched_for_ = delimiter;
+}
+
+void InputBuffer::swap(InputBuffer& other) noexcept {
+  std::swap(bytes_, other.bytes_);
+  std::swap(memory_, other.memory_);
+  std::swap(small_, other.small_);
+  std::swap(large_, other.large_);
+  std::swap(searched_, other.searched_);
+  std::swap(searched_for_, other.searched_for_);
+}
+
+}  // namespace ramie::detail
