@@ -1,6 +1,7 @@
 // A web server: three fixed routes and, if asked, a directory of files and TLS.
 #include <functional>
 #include <ramie/http.hpp>
+#include <ramie/net/adopt.hpp>
 #include <ramie/ramie.hpp>
 #include <string>
 #include <utility>
@@ -35,8 +36,10 @@ http::router make_routes(const std::string& root) {
   return routes;
 }
 
+/// A socket that systemd has passed takes the place of the address.
 net::tcp_listener listen(const std::string& address) {
-  net::tcp_listener listener = net::listen(address);
+  const auto passed = net::take_passed_sockets();
+  net::tcp_listener listener = passed.empty() ? net::listen(address) : net::adopt<net::tcp_listener>(passed[0].fd);
   example::announce(listener.local_endpoint().to_string());
   return listener;
 }

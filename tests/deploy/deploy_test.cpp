@@ -97,5 +97,15 @@ TEST_CASE_FIXTURE(site, "two replicas behind nginx restart in turn under wrk, an
   CHECK(report.find("Socket errors") == std::string::npos);
 }
 
+TEST_CASE("under socket activation, the connection that starts the server is answered") {
+  const std::uint16_t port = free_port();
+  child server({"systemd-socket-activate", "--listen", loopback(port), program});
+  server.wait_until_listening(port);
+  const plain_client client(port);
+  client.send("GET /plaintext HTTP/1.0\r\n\r\n");
+  CHECK(client.receive(1000).ends_with("Hello, World!"));
+  CHECK(server.stop().status == 0);
+}
+
 }  // namespace
 }  // namespace ramie::test
