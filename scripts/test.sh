@@ -11,17 +11,10 @@ run_tests() {
   cp "$folder/meson-logs/$run"*.json "build/results/$run.json"
 }
 
-# run_everything BUILD OPTION...: the same, and also compiles what no test runs.
-run_everything() {
-  "configure_$1"
-  ((${#chosen_tests[@]})) || ninja -C "build/$1" -j "$jobs" --quiet
-  run_tests "$@"
-}
-
 # Suite "once" does not depend on the build, and "adoption" compiles much. "installed" cannot link a sanitized library.
-run_gcc() { run_everything gcc --no-suite adoption --no-suite installed; }
+run_gcc() { run_tests gcc --no-suite adoption --no-suite installed; }
 run_adoption() { run_tests gcc --suite adoption --suite installed; }
-run_clang() { run_everything clang --no-suite once --no-suite adoption; }
+run_clang() { run_tests clang --no-suite once --no-suite adoption; }
 run_sanitized() { run_tests "$1" --no-suite once --no-suite adoption --no-suite installed --timeout-multiplier 2; }
 run_asan() { run_sanitized asan; }
 run_tsan() { run_sanitized tsan; }
@@ -31,7 +24,7 @@ run_unprivileged() { run_tests gcc --suite core --wrapper "$PWD/scripts/unprivil
 # Valgrind does not see what io_uring writes, and its default scheduler lets a spinning thread starve the others.
 run_valgrind() {
   need valgrind
-  RAMIE_POLLER=epoll run_tests gcc --suite valgrind --timeout-multiplier 4 \
+  RAMIE_TEST_EMULATED=1 RAMIE_POLLER=epoll run_tests gcc --suite valgrind --timeout-multiplier 4 \
     --wrapper 'valgrind --quiet --fair-sched=yes --error-exitcode=1 --leak-check=full --child-silent-after-fork=yes'
 }
 

@@ -145,7 +145,6 @@ void check_confinement() {
 
 TEST_CASE("no name leads out of a directory, with openat2 or without") {
   check_confinement();
-  if (emulated) return;
   check_forked([] {
     forbid_system_call(SYS_openat2, errc::function_not_supported);
     check_confinement();

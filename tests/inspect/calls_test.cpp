@@ -22,11 +22,11 @@ namespace {
 constexpr bool has_symbols = RAMIE_HAS_LINES;
 /// Only the x86-64 unwinder gets past the system call of a thread that is blocked.
 #ifdef __x86_64__
-constexpr bool sees_blocked_callers = has_symbols && !emulated;
+constexpr bool sees_blocked_callers = has_symbols;
 #else
 constexpr bool sees_blocked_callers = false;
 #endif
-constexpr bool sees_computing = has_symbols && !under_tsan && !emulated;
+constexpr bool sees_computing = has_symbols && !under_tsan;
 
 constexpr int line_of_wait = __LINE__ + 2;
 [[gnu::noinline]] void await_close(const channel<int>& orders) {
@@ -186,7 +186,7 @@ TEST_CASE("dumps are safe while fibers start, switch, throw and end") {
 }
 
 TEST_CASE("a dump counts every one of very many fibers") {
-  static constexpr std::size_t count = sanitized || emulated ? 300 : 20'000;
+  static constexpr std::size_t count = sanitized ? 300 : 20'000;
   run([] {
     const channel<int> orders;
     task_group fibers;

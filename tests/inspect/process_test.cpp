@@ -127,7 +127,7 @@ TEST_CASE("a program's own SIGQUIT handler is left alone, and the default comes 
   CHECK(after.status == 0);
 }
 
-TEST_CASE("a deadlock report shows the stacks" * doctest::skip(under_tsan || emulated || !has_symbols)) {
+TEST_CASE("a deadlock report shows the stacks" * doctest::skip(under_tsan || !has_symbols)) {
   const outcome result = run_forked([] { run(await_for_ever); });
   CHECK_HAS(result.err, "deadlock");
   CHECK_HAS(result.err, "await_for_ever");
@@ -140,7 +140,7 @@ TEST_CASE("an overflow report shows the stack, with a recursion folded" * doctes
   CHECK_HAS(result.err, "more times)\n  (outer frames left out)\n");
 }
 
-TEST_CASE("gdb lists fibers and prints their stacks, live and from a core" * doctest::skip(sanitized || emulated)) {
+TEST_CASE("gdb lists fibers and prints their stacks, live and from a core" * doctest::skip(sanitized)) {
   const scratch_file core("core");
   // The subject's second runtime numbers them: 1 from outside, then a batch from 2 on.
   const std::vector<std::string> looks = {"info fibers", "fiber 1", "fiber 2", "fiber 3", "fiber 4", "fiber 99"};
@@ -162,7 +162,7 @@ TEST_CASE("gdb lists fibers and prints their stacks, live and from a core" * doc
   }
 }
 
-TEST_CASE("every USDT probe fires under gdb" * doctest::skip(sanitized || emulated)) {
+TEST_CASE("every USDT probe fires under gdb" * doctest::skip(sanitized)) {
   const std::vector<std::string> probes = {"create", "run", "park", "ready", "yield", "exit", "steal", "handoff"};
   std::vector<std::string> commands = {"break main", "run"};
   // Each breakpoint is temporary, so there is one stop for each, in whatever order.

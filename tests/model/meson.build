@@ -23,4 +23,4 @@ model_test = executable('model_test',
   dependencies: support_dep.partial_dependency(compile_args: true, includes: true),
   override_options: ['optimization=2'],
 )
-test('model', model_test, kwargs: test_settings)
+test('model', model_test, suite: 'once', kwargs: test_settings)

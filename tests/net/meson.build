@@ -1,7 +1,7 @@
 net_test = executable('net_test', 'datagram_unix_test.cpp', 'names_test.cpp', 'serve_test.cpp', 'tcp_test.cpp',
   dependencies: [test_dep, cpp.find_library('dl', required: false)],
 )
-test('net', net_test, kwargs: test_settings)
+test('net', net_test, kwargs: core_test_settings)
 
 libpq_dep = dependency('libpq', required: false, include_type: 'system')
 pg_config = find_program('pg_config', required: false)
@@ -12,6 +12,6 @@ if not meson.is_cross_build() and libpq_dep.found() and pg_config.found()
       cpp_args: '-DRAMIE_POSTGRES="@0@"'.format(postgres_programs),
       dependencies: [test_dep, libpq_dep],
     )
-    test('postgres', postgres_test, kwargs: test_settings)
+    test('postgres', postgres_test, suite: 'once', kwargs: test_settings)
   endif
 endif

@@ -235,7 +235,7 @@ TEST_CASE("go_when_readable starts its function once there is data, and the end 
   });
 }
 
-TEST_CASE("out of descriptors, serve neither spins nor fails, and then recovers" * doctest::skip(emulated)) {
+TEST_CASE("out of descriptors, serve neither spins nor fails, and then recovers") {
   const outcome result = check_forked([] {
     on_every_poller(1, [] {
       const Server server(echo_all);

@@ -286,7 +286,7 @@ TEST_CASE("a write to a closed peer is an error, not a SIGPIPE") {
   });
 }
 
-TEST_CASE("epoll takes over where io_uring is forbidden" * doctest::skip(emulated)) {
+TEST_CASE("epoll takes over where io_uring is forbidden") {
   for (const errc refusal : {errc::operation_not_permitted, errc::function_not_supported, errc::invalid_argument}) {
     check_forked([&] {
       unsetenv("RAMIE_POLLER");
@@ -302,7 +302,7 @@ TEST_CASE("epoll takes over where io_uring is forbidden" * doctest::skip(emulate
 
 // Linux counts rings against the limit since 6.14, unless the user is privileged. The middle one is enough for some of
 // the Ps only.
-TEST_CASE("sockets work under any limit on locked memory" * doctest::skip(emulated)) {
+TEST_CASE("sockets work under any limit on locked memory") {
   constexpr uid_t nobody = 65534;
   for (const rlim_t bytes : {0U, 160U << 10, 8U << 20}) {
     check_forked([&] {

@@ -106,7 +106,7 @@ TEST_CASE("on_unhandled is given what escapes a detached fiber") {
 }
 
 // TSan has a thread of its own, as has qemu, and any other thread leaves a doubt.
-TEST_CASE("a deadlock is reported with who waits on what" * doctest::skip(under_tsan || emulated)) {
+TEST_CASE("a deadlock is reported with who waits on what" * doctest::skip(under_tsan)) {
   const outcome result = run_forked([] {
     run([] {
       mutex lock;

@@ -211,7 +211,7 @@ TEST_CASE("a sleep is never early") {
   });
 }
 
-TEST_CASE("an idle runtime makes no wakeups" * doctest::skip(under_tsan || emulated)) {
+TEST_CASE("an idle runtime makes no wakeups" * doctest::skip(under_tsan)) {
   const auto idle_server = [](poller_kind poller) {
     return std::make_unique<child>([poller] {
       run({.processors = 2, .poller = poller}, [] {

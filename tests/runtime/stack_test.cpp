@@ -78,7 +78,7 @@ TEST_CASE("a stack overflow names the fiber and the option to raise" * doctest::
   check_overflow_report(touch_stack<1 << 20>);
 }
 
-TEST_CASE("stacks are guarded on kernels without guard markers" * doctest::skip(under_tsan || emulated)) {
+TEST_CASE("stacks are guarded on kernels without guard markers" * doctest::skip(under_tsan)) {
   const outcome result = run_forked([] {
     refuse_guard_markers();
     run([] { recurse(0); });
@@ -113,8 +113,7 @@ TEST_CASE("more than 32,000 fibers are alive at once, or else the error names th
   CHECK_MESSAGE(result.status == 0, result.out, result.err);
 }
 
-TEST_CASE("at the limit of address space go refuses, and running fibers are unharmed" *
-          doctest::skip(sanitized || emulated)) {
+TEST_CASE("at the limit of address space go refuses, and running fibers are unharmed" * doctest::skip(sanitized)) {
   const outcome result = run_forked([] {
     const rlim_t size = (proc_field("/proc/self/status", "VmSize:") << 10) + (rlim_t{1} << 30);
     const rlimit limit{size, size};
@@ -124,10 +123,9 @@ TEST_CASE("at the limit of address space go refuses, and running fibers are unha
   CHECK_MESSAGE(result.status == 0, result.out, result.err);
 }
 
-TEST_CASE("deep stacks give their memory back, whether their fibers end or wait" *
-          doctest::skip(sanitized || emulated)) {
+TEST_CASE("deep stacks give their memory back, whether their fibers end or wait" * doctest::skip(sanitized)) {
   run({.processors = 2}, [] {
-    constexpr std::size_t fibers = 1000;
+    const std::size_t fibers = emulated ? 100 : 1000;
     const std::size_t before = resident_kib();
     std::atomic<std::size_t> deep = 0;
     const channel<int> gate;

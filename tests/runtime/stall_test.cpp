@@ -125,8 +125,7 @@ TEST_CASE("a queue of short computing jobs does not become a thread each") {
   });
 }
 
-TEST_CASE("runaways are paused in turn, and their system calls are never interrupted" *
-          doctest::skip(under_tsan || emulated)) {
+TEST_CASE("runaways are paused in turn, and their system calls are never interrupted" * doctest::skip(under_tsan)) {
   run({.processors = 1}, [] {
     std::atomic<bool> stop = false;
     std::atomic<int> interruptions = 0;

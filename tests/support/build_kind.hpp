@@ -1,6 +1,8 @@
 // What kind of build the tests run in, for those that must scale down or cannot run there.
 #pragma once
 
+#include <cstdlib>
+
 #ifdef __has_feature
 #define RAMIE_TEST_HAS_FEATURE(feature) __has_feature(feature)
 #else
@@ -25,7 +27,7 @@ inline constexpr bool under_asan = false;
 /// Either sanitizer reserves terabytes of address space and handles SIGSEGV itself.
 inline constexpr bool sanitized = under_tsan || under_asan;
 
-/// qemu-user has neither io_uring nor seccomp, and ignores most memory limits and advice.
-inline constexpr bool emulated = RAMIE_TEST_EMULATED;
+/// Under qemu or Valgrind everything is tens of times slower, and a page fault far more.
+inline const bool emulated = std::getenv("RAMIE_TEST_EMULATED") != nullptr;
 
 }  // namespace ramie::test

@@ -3,11 +3,7 @@ doctest_dep = cpp.has_header('doctest/doctest.h') ? declare_dependency() : depen
 
 ramie_headers_dep = ramie_dep.partial_dependency(compile_args: true, includes: true)
 support_dep = declare_dependency(
-  compile_args: [
-    '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
-    '-DDOCTEST_CONFIG_USE_STD_HEADERS',
-    '-DRAMIE_TEST_EMULATED=' + meson.is_cross_build().to_string(),
-  ],
+  compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', '-DDOCTEST_CONFIG_USE_STD_HEADERS'],
   include_directories: ramie_private_includes,
   dependencies: [ramie_headers_dep, liburing_dep, doctest_dep],
 )

@@ -13,7 +13,7 @@ namespace ramie::test {
 using namespace std::chrono_literals;
 
 /// How often a race is run on each runtime.
-inline constexpr int race_rounds = sanitized || emulated ? 60 : 300;
+inline const int race_rounds = sanitized || emulated ? 60 : 300;
 
 /// On one P, where settle() brings fibers to their waits in a known order.
 inline void on_one_processor(const std::function<void()>& body) { run({.processors = 1}, body); }
