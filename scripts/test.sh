@@ -7,7 +7,8 @@ run_tests() {
   local folder=build/$1
   "configure_$1"
   rm -f "$folder/meson-logs/$run"*
-  meson test -C "$folder" --print-errorlogs --logbase "$run" "${@:2}" "${chosen_tests[@]}" || true
+  # Tests spend most of their time waiting, so two share each CPU.
+  MESON_TESTTHREADS=$((2 * jobs)) meson test -C "$folder" --print-errorlogs --logbase "$run" "${@:2}" "${chosen_tests[@]}" || true
   cp "$folder/meson-logs/$run"*.json "build/results/$run.json"
 }
 
