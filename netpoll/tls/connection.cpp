@@ -273,8 +273,8 @@ void Connection::close(Parting parting) noexcept {
     std::error_code error;
     const bool sent = notifying && send(Patience::dont_wait, error);
     if (notifying && !error && (!sent || draining)) return linger(draining);
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory or fibers, the peer sees a truncation.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // Out of memory or fibers: the peer sees a truncation.
   }
   socket_.close();
 }
@@ -291,7 +291,8 @@ void Connection::linger(bool draining) {
       self->socket_.shutdown_write(error);
       std::size_t drained = 0;
       while (const borrowed_buffer unwanted = self->socket_.read_borrowed(error)) {
-        if ((drained += unwanted.size()) > largest_batch) break;
+        drained += unwanted.size();
+        if (drained > largest_batch) break;
       }
     });
     self->socket_.close();
