@@ -33,8 +33,8 @@ struct Bug {
 /// interleave() once, and then looks at the outcome.
 std::string explore(std::size_t deviations, const std::function<void()>& scenario, const Bug& bug = {});
 
-/// Runs the threads until each has ended or waits for what will never come.
-void interleave(std::initializer_list<detail::FunctionRef<void()>> threads);
+/// Runs a thread for each body, until each has ended or waits for what will never come.
+void interleave(std::initializer_list<detail::FunctionRef<void()>> bodies);
 
 /// Fails this execution unless `holds`.
 void require(bool holds, const char* failure);

@@ -59,6 +59,7 @@ std::error_code os::last_error() noexcept { return {errno, std::system_category(
 // The code under test names these, on paths that no scenario takes.
 
 constinit sched::Scheduler* sched::current_scheduler = nullptr;
+constinit detail::Atomic<sched::Simulation*> sched::current_simulation{nullptr};
 
 detail::Fiber& detail::thread_as_fiber() noexcept { std::abort(); }
 
