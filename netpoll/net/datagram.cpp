@@ -27,6 +27,9 @@ Address convert(const SocketAddress& address) {
   }
 }
 
+std::string text_of(const endpoint& address) { return address.to_string(); }
+std::string_view text_of(const std::string& path) noexcept { return path; }
+
 template <class Incoming>
 void fill_in(Incoming& datagram, std::size_t whole_size, const SocketAddress& from) {
   datagram.size = std::min(whole_size, datagram.buffer.size());
@@ -160,7 +163,7 @@ template <class Address>
 void datagram_socket<Address>::send_to(const_bytes data, const Address& to) {
   std::error_code error;
   send_to(data, to, error);
-  if (error) throw_address_error(error, "send to", fmt::format("{}", to));
+  if (error) throw_address_error(error, "send to", text_of(to));
 }
 
 template <class Address>
@@ -168,7 +171,7 @@ void datagram_socket<Address>::send_batch(std::span<const outgoing> datagrams) {
   std::error_code error;
   const std::size_t sent = send_batch(datagrams, error);
   if (!error) return;
-  if (const auto& to = datagrams[sent].to) throw_address_error(error, "send to", fmt::format("{}", *to));
+  if (const auto& to = datagrams[sent].to) throw_address_error(error, "send to", text_of(*to));
   throw_io_error(error, "send on", poll_desc());
 }
 

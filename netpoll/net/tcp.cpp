@@ -1,5 +1,3 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <ramie/cancel.hpp>
 #include <ramie/channel.hpp>
@@ -124,8 +122,10 @@ tcp_stream connect(const endpoint& address, const connect_options& options) {
 tcp_stream connect(std::span<const endpoint> addresses, const connect_options& options) {
   std::error_code error;
   tcp_stream stream = connect(addresses, error, options);
-  if (error) throw_address_error(error, "connect to", fmt::format("{}", fmt::join(addresses, " or ")));
-  return stream;
+  if (!error) return stream;
+  std::string tried;
+  for (const endpoint& address : addresses) tried.append(tried.empty() ? "" : " or ").append(address.to_string());
+  throw_address_error(error, "connect to", tried);
 }
 
 tcp_stream connect(std::string_view address, const connect_options& options) {

@@ -33,6 +33,8 @@ inline int tcp_socket(int flags = 0) {
   return fd;
 }
 
+inline int udp_socket() { return checked(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"); }
+
 inline sockaddr_in loopback(std::uint16_t port) {
   return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
@@ -47,8 +49,7 @@ inline int listen_on(std::uint16_t port, int flags = 0) {
   return fd;
 }
 
-inline int connect_to(std::uint16_t port) {
-  const int fd = tcp_socket();
+inline int connect_to(std::uint16_t port, int fd = tcp_socket()) {
   const sockaddr_in address = loopback(port);
   checked(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
   return fd;

@@ -76,7 +76,8 @@ def generator(server, load, cpus):
         request.write_bytes(load.request)
         body.write_bytes(load.body)
         command = [GENERATOR.path, running.port, running.pid, load.connections, load.rate]
-        command += ["churn" if load.churn else "keep", load.depth, request] + [body] * server.speaks_http
+        mode = "udp" if server.speaks_udp else "churn" if load.churn else "keep"
+        command += [mode, load.depth, request] + [body] * server.speaks_http
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         with subprocess.Popen(pinned(CPUS[-1:], command), **pipes) as process:
             try:

@@ -22,6 +22,7 @@ class Server:
     arguments: list
     environment: dict = field(default_factory=dict)
     speaks_http: bool = False
+    speaks_udp: bool = False
 
 
 @dataclass
@@ -32,6 +33,16 @@ class Running:
 
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=10)
+
+    def probe(self):
+        """Raises ConnectionRefusedError until the server is there."""
+        kind = socket.SOCK_DGRAM if self.server.speaks_udp else socket.SOCK_STREAM
+        with socket.socket(type=kind) as client:
+            client.settimeout(10)
+            client.connect(("127.0.0.1", self.port))
+            if self.server.speaks_udp:
+                client.send(b"?")
+                client.recv(1)
 
     def memory(self):
         """Resident bytes plus page tables."""
@@ -54,8 +65,8 @@ def free_port():
 def wait_until_listening(running, process):
     give_up = time.monotonic() + 10
     while process.poll() is None and time.monotonic() < give_up:
-        with contextlib.suppress(ConnectionRefusedError), running.connect():
-            return
+        with contextlib.suppress(ConnectionRefusedError):
+            return running.probe()
         time.sleep(0.005)
     raise BenchmarkError(f"{running.server.name} did not start")
 

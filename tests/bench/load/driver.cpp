@@ -47,7 +47,7 @@ std::vector<Seconds> Driver::run_slice(Seconds length) {
 }
 
 void Driver::open(Connection& connection) {
-  connection.fd = posix::connect_to(shape_.port);
+  connection.fd = posix::connect_to(shape_.port, shape_.udp ? posix::udp_socket() : posix::tcp_socket());
   receive(connection);
 }
 

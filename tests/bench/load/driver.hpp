@@ -23,6 +23,9 @@ struct Shape {
 
   /// Whether each exchange has a connection of its own.
   bool churn = false;
+
+  /// Whether a connection is a UDP socket. A lost datagram counts as a stall.
+  bool udp = false;
 };
 
 /// Loads one server, a slice of time at a call. It spins rather than sleeps, and throws at the first wrong byte.

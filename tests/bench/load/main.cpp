@@ -67,13 +67,15 @@ void take_turns(bench::Driver& driver, std::size_t depth, pid_t server) {
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() != 7 && words.size() != 8) {
-    fmt::print(stderr, "usage: load PORT SERVER_PID CONNECTIONS RATE keep|churn DEPTH REQUEST_FILE [HTTP_BODY_FILE]\n");
+    fmt::print(stderr,
+               "usage: load PORT SERVER_PID CONNECTIONS RATE keep|churn|udp DEPTH REQUEST_FILE [HTTP_BODY_FILE]\n");
     return 2;
   }
   const bench::Shape shape{.port = static_cast<std::uint16_t>(std::stoul(words[0])),
                            .connections = std::stoul(words[2]),
                            .rate = std::stod(words[3]),
-                           .churn = words[4] == "churn"};
+                           .churn = words[4] == "churn",
+                           .udp = words[4] == "udp"};
   const std::size_t depth = std::stoul(words[5]);
   const std::string request = contents_of(words[6]);
   bench::Driver driver(shape, words.size() == 8

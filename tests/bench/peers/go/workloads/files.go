@@ -1,0 +1,45 @@
+// Reads from a cached file of 4 MiB, which the environment variable WORKLOAD_FILE names. Each block of 4 KiB starts
+// with the low byte of its number.
+package main
+
+import "os"
+
+const (
+	fileBlock  = 4096
+	fileBlocks = 1024
+)
+
+func openWorkloadFile() *os.File {
+	file, err := os.Open(os.Getenv("WORKLOAD_FILE"))
+	if err != nil {
+		panic(err)
+	}
+	return file
+}
+
+func readBlock(file *os.File, turn int, buffer []byte) {
+	block := turn * 7 % fileBlocks
+	if _, err := file.ReadAt(buffer, int64(block*fileBlock)); err != nil || buffer[0] != byte(block) {
+		panic("wrong block")
+	}
+}
+
+func readBlocks(size int) {
+	file, buffer := openWorkloadFile(), make([]byte, size)
+	for turn := 0; turn < operations; turn++ {
+		readBlock(file, turn, buffer)
+	}
+}
+
+func init() {
+	workloads["read-64"] = func() { readBlocks(64) }
+	workloads["read-4k"] = func() { readBlocks(fileBlock) }
+	workloads["open-read-close"] = func() {
+		buffer := make([]byte, fileBlock)
+		for turn := 0; turn < operations; turn++ {
+			file := openWorkloadFile()
+			readBlock(file, turn, buffer)
+			file.Close()
+		}
+	}
+}
