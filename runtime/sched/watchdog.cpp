@@ -37,7 +37,9 @@ void Watchdog::push(Instant now) noexcept {
 void Watchdog::wait(Instant limit) noexcept {
   next_push_.store(Instant(), seq_cst);
   const Instant now = Clock::now();
-  if (!scheduler().all_idle()) push(now);
+  // Not all_idle(), which overlooks a P that runs although it is no longer wanted.
+  const auto is_running = [](const P* p) { return p->state.load(seq_cst) == PState::running; };
+  if (std::ranges::any_of(scheduler().ps.all(), is_running)) push(now);
 
   pollfd timer{.fd = timer_.get(), .events = POLLIN, .revents = 0};
   const timespec timeout = os::to_timespec(std::max(limit - now, Duration::zero()));

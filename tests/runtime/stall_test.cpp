@@ -187,5 +187,23 @@ TEST_CASE("sockets are served when a guarded fiber takes their P and keeps it") 
   });
 }
 
+TEST_CASE("a P that is no longer wanted is taken from a stuck fiber while the others are idle") {
+  run({.processors = 2, .time_slice = 50us}, [] {
+    for (int i = 0; i < 50; ++i) {
+      set_processors(2);
+      std::atomic<bool> stop = false;
+      task_group group;
+      group.go({.processor = 1}, [&] {
+        sleep_for(1ms);
+        group.go({.processor = 1}, [&] { stop = true; });
+        set_processors(1);
+        block_until(stop);
+      });
+      group.wait();
+      CHECK(stop);
+    }
+  });
+}
+
 }  // namespace
 }  // namespace ramie::test
