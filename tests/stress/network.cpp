@@ -13,6 +13,9 @@
 #if WITH_HTTP
 #include <ramie/http.hpp>
 #endif
+#if WITH_TLS
+#include <ramie/tls.hpp>
+#endif
 
 namespace ramie::stress {
 namespace {
@@ -153,6 +156,14 @@ void with_network_rounds(const std::function<void(Rounds)>& use) {
   const auto echo_client = [](const net::endpoint& address) { converse(dial(address), talk_echo); };
   servers.add("TCP", serving(echo<net::tcp_stream>), echo_client);
   servers.add("TCP sessions", serving([](net::tcp_stream peer) { return EchoSession{std::move(peer)}; }), echo_client);
+
+#if WITH_TLS
+  const tls::server_context identity(IDENTITY_FOLDER "/certificate.pem", IDENTITY_FOLDER "/key.pem");
+  const tls::client_context trust({.ca_file = IDENTITY_FOLDER "/certificate.pem"});
+  servers.add(
+      "TLS", serving([&](net::tcp_stream peer) { echo(tls::accept(std::move(peer), identity)); }),
+      [&](const net::endpoint& address) { converse(tls::connect(dial(address), "localhost", trust), talk_echo); });
+#endif
 
 #if WITH_HTTP
   const auto answer = [](http::request& in, http::response& out) {
