@@ -76,7 +76,8 @@ auto or_throw(descriptor subject, std::string_view operation, Call call) {
 
 void descriptor::wait(interest wanted, std::error_code& error) const {
   G& g = sched::require_g("descriptor::wait");
-  if ((error = io_checkpoint())) return;
+  error = io_checkpoint();
+  if (error) return;
   if (const IoResult result = poll_now(fd_, wanted); !result.would_block()) {
     error = result.error;
     return;

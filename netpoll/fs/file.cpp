@@ -38,7 +38,8 @@ status to_status(const KernelStatus& raw) noexcept {
 }
 
 std::size_t file::read_some(mutable_bytes buffer, std::error_code& error) {
-  if ((error = invalid_if(buffer.empty()))) return 0;
+  error = invalid_if(buffer.empty());
+  if (error) return 0;
   return OpenFile::of(*this).read(OpenFile::position, buffer).unwrap(error);
 }
 
@@ -65,7 +66,8 @@ std::size_t file::write_some(const_bytes data, std::error_code& error) {
 
 void file::write_at(std::uint64_t offset, const_bytes data, std::error_code& error) {
   const OpenFile& open = OpenFile::of(*this);
-  if ((error = invalid_if(open.appends() || is_out_of_range(offset, data.size())))) return;
+  error = invalid_if(open.appends() || is_out_of_range(offset, data.size()));
+  if (error) return;
   error = open.write(static_cast<off_t>(offset), data).error;
 }
 

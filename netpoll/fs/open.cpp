@@ -97,7 +97,8 @@ struct Request {
 };
 
 file open_at(int base, path_view path, open_options options, std::error_code& error) {
-  if ((error = netpoll::io_checkpoint())) return {};
+  error = netpoll::io_checkpoint();
+  if (error) return {};
   Request request{base, std::string(path.text()), flags_of(options.mode),
                   static_cast<mode_t>(options.permissions) & ALLPERMS};
   if (request.path.find('\0') != std::string::npos) {
@@ -107,11 +108,13 @@ file open_at(int base, path_view path, open_options options, std::error_code& er
   IoResult result = options.mode == mode::read ? request.through_openat2(resolve_cached)
                                                : IoResult::failure(std::errc::operation_would_block);
   if (Request::is_inconclusive(result)) result = off_processor([&] { return request.with_disk(); });
-  if ((error = result.error)) return {};
+  error = result.error;
+  if (error) return {};
 
   os::UniqueFd fd(static_cast<int>(result.bytes));
   struct stat found{};
-  if ((error = IoResult::of(fstat(fd.get(), &found)).error)) return {};
+  error = IoResult::of(fstat(fd.get(), &found)).error;
+  if (error) return {};
   if (S_ISFIFO(found.st_mode)) {
     error = std::make_error_code(std::errc::invalid_seek);
     return {};

@@ -92,7 +92,8 @@ auto datagram_socket<Address>::receive(mutable_bytes buffer, std::error_code& er
     return recvfrom(fd, buffer.data(), buffer.size(), receive_flags, from.get(), &from.size);
   });
   incoming datagram{.buffer = buffer};
-  if (!(error = result.error)) fill_in(datagram, result.bytes, from);
+  error = result.error;
+  if (!error) fill_in(datagram, result.bytes, from);
   return datagram;
 }
 

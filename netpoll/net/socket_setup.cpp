@@ -60,7 +60,8 @@ PollHandle open_bound(SocketAddress address, SocketType type, const bind_options
   if (listens && address.is_ip()) set(SOL_SOCKET, SO_REUSEADDR, true);
   if (options.reuse_port) set(SOL_SOCKET, SO_REUSEPORT, true);
   if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, options.v6_only);
-  if ((error = set.error)) return {};
+  error = set.error;
+  if (error) return {};
   if (bind(socket.get(), address.get(), address.size) != 0 ||
       (listens && ::listen(socket.get(), options.backlog) != 0) ||
       getsockname(socket.get(), address.get(), &address.size) != 0) {

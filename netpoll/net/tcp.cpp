@@ -77,7 +77,8 @@ tcp_listener listen(const endpoint& address, const bind_options& options) {
 
 tcp_stream connect(const endpoint& address, std::error_code& error, const connect_options& options) {
   G& g = sched::require_g("connect");
-  if ((error = io_checkpoint())) return {};
+  error = io_checkpoint();
+  if (error) return {};
   const SocketAddress remote(address);
   os::UniqueFd socket = open_client(remote, SocketType::stream, options, error);
   if (error) return {};
@@ -89,7 +90,8 @@ tcp_stream connect(const endpoint& address, std::error_code& error, const connec
     error = operation.attempt(ask).error;
     while (error == std::errc::operation_in_progress || error == std::errc::connection_already_in_progress) {
       if (error == std::errc::connection_already_in_progress) operation.mark_drained();
-      if ((error = operation.wait(g))) break;
+      error = operation.wait(g);
+      if (error) break;
       error = operation.attempt(ask).error;
     }
   }

@@ -21,8 +21,9 @@ template <class Send>
   IoResult total;
   while (total.bytes < size && !total.error && (amount == Amount::all || total.bytes == 0)) {
     // A peer that keeps up never makes a long write wait.
-    if (total.bytes != 0 && (total.error = io_checkpoint())) break;
-    if ((total.error = operation.wait(g))) break;
+    if (total.bytes != 0) total.error = io_checkpoint();
+    if (!total.error) total.error = operation.wait(g);
+    if (total.error) break;
     const IoResult result = send(operation, g, total.bytes);
     if (!result.would_block()) total = {.bytes = total.bytes + result.bytes, .error = result.error};
   }
