@@ -4,6 +4,7 @@
 #include <ramie/cancel.hpp>
 #include <ramie/fiber.hpp>
 #include <ramie/fs.hpp>
+#include <tuple>
 
 namespace ramie::http {
 namespace {
@@ -35,7 +36,7 @@ void Output::release() noexcept {
   if (!sender_ && begin_ != end_) {
     try {
       // The handler's deadlines are not those of the replies before it. Destroying the task still cancels it.
-      sender_ = shield([this] { return spawn([this] { send(); }); });
+      sender_ = shield([this] { return spawn([this] { std::ignore = send(); }); });
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // With no fiber to spare, the bytes leave with the next flush.
     }

@@ -125,8 +125,8 @@ TEST_CASE("one fiber reads the body while another writes the reply") {
       const ramie::channel<std::string> pieces;
       out.start();
       const ramie::task<> reader = ramie::spawn([&] {
-        for (std::string piece(5000, ' '); const std::size_t size = in.read_some(piece);)
-          pieces.send(piece.substr(0, size));
+        std::string piece(5000, ' ');
+        while (const std::size_t size = in.read_some(piece)) pieces.send(piece.substr(0, size));
         pieces.close();
       });
       for (const std::string& piece : pieces) out.write(piece);
