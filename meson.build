@@ -40,7 +40,7 @@ fiber_args = ['-fstack-clash-protection']
 library_settings = {
   'version': meson.project_version(),
   'soversion': '0.1', # Before 1.0, each minor release has an ABI of its own.
-  'link_args': '-Wl,--version-script=' + (meson.project_source_root() / 'packaging/exports.map'),
+  'link_args': ['-Wl,--exclude-libs,ALL', '-Wl,--version-script=' + (meson.current_source_dir() / 'packaging/exports.map')],
   'link_depends': files('packaging/exports.map'),
   'install': not meson.is_subproject() or get_option('default_library') != 'static',
 }
