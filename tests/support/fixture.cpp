@@ -57,6 +57,7 @@ void run_without_leaks(std::size_t processors, poller_kind poller, const std::fu
 }  // namespace
 
 void on_every_runtime(const std::function<void()>& body) {
+  if (emulated) return on_every_poller(2, body);
   for (const std::size_t processors : {1U, 2U, 8U}) on_every_poller(processors, body);
 }
 
