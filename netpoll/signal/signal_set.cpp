@@ -96,10 +96,10 @@ class SignalRelay {
     for (;;) {
       std::unique_lock lock(mutex_);
       if (thread_.get_id() != std::this_thread::get_id()) break;
-      const std::vector<std::stop_source> stops = hand_out();
+      std::vector<std::stop_source> stops = hand_out();
       admit_wanted_signals();
       lock.unlock();
-      for (std::stop_source stop : stops) stop.request_stop();
+      for (std::stop_source& stop : stops) stop.request_stop();
       sem_wait(&news_);
     }
     sem_post(&news_);  // The post that woke this thread may have been meant for its successor.
