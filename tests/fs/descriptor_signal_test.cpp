@@ -103,7 +103,8 @@ TEST_CASE("a signal reaches every set that names it, alone or in select, whichev
     signal_set both{SIGUSR1, SIGUSR2};
     signal_set second{SIGUSR2};
     CHECK(keeps_waiting([&] { both.wait(); }));
-    kill(getpid(), SIGUSR1);
+    // TSan holds a signal back for as long as the thread that it hits stays in a futex wait.
+    REQUIRE((under_tsan ? std::raise(SIGUSR1) : kill(getpid(), SIGUSR1)) == 0);
     CHECK(both.wait() == SIGUSR1);
     CHECK(!second.try_wait());
     CHECK(!second.stop_token().stop_requested());
