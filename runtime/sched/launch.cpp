@@ -28,7 +28,8 @@ constexpr std::uint64_t id_batch = 256;
 
 G* allocate_on(P& p) noexcept {
   G* g = p.own.caches.gs.pop();
-  if (!g && !(g = refill_gs(p))) return nullptr;
+  if (!g) g = refill_gs(p);
+  if (!g) return nullptr;
   if (p.own.next_id == p.own.end_id) [[unlikely]] {
     p.own.next_id = scheduler().next_id.fetch_add(id_batch, relaxed);
     p.own.end_id = p.own.next_id + id_batch;

@@ -45,10 +45,9 @@ def translation_units(page):
         code = INCLUDE.sub("", code)
         if not DEFINITION.search(code):
             code = f"void fragment() {{{code}}}"
-        given = INCLUDE.sub("", block["given"] or "")
-        fragments.append(f"namespace line_{line} {{\n{given}\n{code}\n}}")
+        fragments.append(f"namespace line_{line} {{\n{block['given'] or ''}\n{code}\n}}")
     if fragments:
-        includes = [include for block in blocks for include in INCLUDE.findall(f"{block['given']}\n{block['code']}")]
+        includes = [include for block in blocks for include in INCLUDE.findall(block["code"])]
         yield "\n".join([PRELUDE, *includes, *fragments])
 
 
