@@ -13,7 +13,7 @@ backtrace_header = import('fs').is_file(backtrace_header) ? backtrace_header : '
 backtrace_lib = cpp.find_library('backtrace', has_headers: backtrace_header, required: false)
 if backtrace_lib.found()
   symbols_deps += declare_dependency(
-    compile_args: '-DRAMIE_BACKTRACE_HEADER=<@0@>'.format(backtrace_header),
+    compile_args: '-DRAMIE_BACKTRACE_HEADER="@0@"'.format(backtrace_header),
     dependencies: backtrace_lib,
   )
 endif

@@ -9,7 +9,6 @@
 #include <cstring>
 #include <memory>
 #include <span>
-#include <tuple>
 
 #include "runtime/sched/events.hpp"
 
@@ -86,17 +85,23 @@ Recording stop_recording() {
   const std::unique_ptr<Tape> tape = eject_tape();
   Recording result{.events = {}, .start = tape->start, .end = Clock::now()};
   // A coarse clock gives equal times, and then the order of writing decides.
-  std::vector<std::tuple<Instant, std::size_t, const Event*>> order;
+  struct Rank {
+    Duration::rep time;
+    std::size_t position;
+    const Event* event;
+  };
+  std::vector<Rank> order;
   const std::size_t oldest = tape->next.load(relaxed);
   for (std::size_t i = 0; i < tape->pages.size(); ++i) {
     const Page& page = tape->pages[(oldest + i) % tape->pages.size()];
     for (const Event& event : std::span(page.events).first(page.size)) {
-      if (event.time >= result.start) order.emplace_back(event.time, order.size(), &event);
+      if (event.time >= result.start) order.push_back({event.time.time_since_epoch().count(), order.size(), &event});
     }
   }
-  std::sort(order.begin(), order.end());
+  std::sort(order.begin(), order.end(),
+            [](const Rank& a, const Rank& b) { return a.time != b.time ? a.time < b.time : a.position < b.position; });
   result.events.reserve(order.size());
-  for (const auto& [time, position, event] : order) result.events.push_back(*event);
+  for (const Rank& rank : order) result.events.push_back(*rank.event);
   return result;
 }
 

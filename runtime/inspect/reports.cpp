@@ -45,7 +45,8 @@ std::string stall_report(duration period, duration threshold) {
     Symbols symbols;
     std::string text;
     for (const auto& [length, place] : longest_first) {
-      text += (text.empty() ? "" : "\n") + place->longest.describe(symbols);
+      if (!text.empty()) text += '\n';
+      text += place->longest.describe(symbols);
       if (place->count > 1) text += fmt::format("  (the longest of {} stalls here)\n", place->count);
     }
     return text;

@@ -1,3 +1,4 @@
+#include <ramie/cancel.hpp>
 #include <ramie/inspect.hpp>
 #include <stdexcept>
 
@@ -32,7 +33,7 @@ std::string trace::stop() {
   });
   // This takes a good part of a second, for which a fiber should not hold its P.
   if (!sched::running_g()) return to_json(recording);
-  return run_aside("inspect::trace::stop", [&](Leash&) { return to_json(recording); });
+  return shield([&] { return run_aside("inspect::trace::stop", [&](Leash&) { return to_json(recording); }); });
 }
 
 }  // namespace ramie::inspect

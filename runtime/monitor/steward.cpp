@@ -37,6 +37,7 @@ void Steward::run() noexcept {
       // Memory or descriptors have run out. Nothing here is lost by waiting for the next round.
     }
     if (!quiet) continue;
+    see_to_urgent_needs();  // A ring at the very end of the pause has not been answered.
     sched_.steward.sleep_if(
         [&] { return sched_.all_idle() && sched_.dispatches() == dispatches && sched_.starved.empty() && !is_done(); });
   }

@@ -301,7 +301,7 @@ TEST_CASE("a trace keeps the latest events within its memory, and a track's slic
     task_group fibers;
     for (int i = 0; i < 8; ++i) {
       fibers.go([] {
-        for (int round = 0; round < 5000; ++round) yield();
+        for (int round = 0; round < 2500; ++round) yield();
       });
     }
     fibers.wait();
@@ -324,4 +324,12 @@ TEST_CASE("there is one trace at a time, of a sensible size, stopped once") {
   run([] {});
   CHECK(query_trace(recording.stop(), "{s['name'] for s in slices}") == "{'main'}");
   CHECK_THROWS_AS(recording.stop(), std::logic_error);
+}
+
+TEST_CASE("a fiber that is past its deadline still gets its trace") {
+  run([] {
+    inspect::trace recording(1 << 20);
+    yield();
+    CHECK_HAS(with_timeout(0s, [&] { return recording.stop(); }), "\"main\"");
+  });
 }

@@ -104,7 +104,8 @@ TEST_CASE("RAMIE_TRACE is written when the runtime ends") {
         "['main', 'waiter']");
 }
 
-TEST_CASE("SIGQUIT prints a dump, and the program goes on") {
+// TSan holds a signal back for as long as its thread sleeps on a futex.
+TEST_CASE("SIGQUIT prints a dump, and the program goes on" * doctest::skip(under_tsan)) {
   child program([] { run(announce_and_sleep); });
   program.wait_for_output("ready");
   program.send(SIGQUIT);

@@ -87,7 +87,8 @@ class [[nodiscard]] trace {
   trace& operator=(const trace&) = delete;
   ~trace();
 
-  /// Gives the trace as Trace Event JSON, which Perfetto opens. Once only; also after the runtime has ended.
+  /// Gives the trace as Trace Event JSON, which Perfetto opens. Once only. It works in a cancelled fiber, and
+  /// after the runtime has ended.
   std::string stop();
 
  private:
