@@ -23,12 +23,15 @@ struct Group {
   milliseconds shortest_wait = milliseconds::max();
   milliseconds longest_wait{};
 
-  void add(const Sighting& fiber) {
-    if (count++ == 0) first = fiber;
-    if (oldest.size() < most_labels || fiber.id < oldest.rbegin()->first) oldest.emplace(fiber.id, fiber.name);
-    if (oldest.size() > most_labels) oldest.erase(std::prev(oldest.end()));
-    shortest_wait = std::min(shortest_wait, fiber.waited);
-    longest_wait = std::max(longest_wait, fiber.waited);
+  static Group of(const Sighting& fiber) { return {fiber, 1, {{fiber.id, fiber.name}}, fiber.waited, fiber.waited}; }
+
+  void merge(const Group& other) {
+    if (count == 0) first = other.first;
+    count += other.count;
+    oldest.insert(other.oldest.begin(), other.oldest.end());
+    while (oldest.size() > most_labels) oldest.erase(std::prev(oldest.end()));
+    shortest_wait = std::min(shortest_wait, other.shortest_wait);
+    longest_wait = std::max(longest_wait, other.longest_wait);
   }
 
   [[nodiscard]] std::string status() const {
@@ -95,20 +98,26 @@ std::string describe_fibers() {
   std::size_t total = 0;
   take_census(Computing::locate, [&](const Sighting& fiber) {
     const std::span stack = fiber.stack.addresses();
-    groups[{fiber.state, fiber.reason, fiber.origin, {stack.begin(), stack.end()}}].add(fiber);
+    groups[{fiber.state, fiber.reason, fiber.origin, {stack.begin(), stack.end()}}].merge(Group::of(fiber));
     ++total;
   });
 
-  std::vector<const Group*> order;
-  order.reserve(groups.size());
-  for (const auto& entry : groups) order.push_back(&entry.second);
-  std::sort(order.begin(), order.end(), [](const Group* a, const Group* b) {
-    return std::tie(b->count, a->first.id) < std::tie(a->count, b->first.id);
+  // A compiler copies code, as when it unrolls a loop, so different addresses may read the same.
+  using Wording = std::pair<std::string_view, std::string>;
+  std::map<Wording, Group> merged;
+  Symbols symbols;
+  for (const auto& [key, group] : groups)
+    merged[{group.first.status(), describe_stack(symbols, group.first)}].merge(group);
+
+  std::vector<std::pair<const Group*, std::string_view>> order;
+  order.reserve(merged.size());
+  for (const auto& [wording, group] : merged) order.emplace_back(&group, wording.second);
+  std::sort(order.begin(), order.end(), [](const auto& a, const auto& b) {
+    return std::tie(b.first->count, a.first->first.id) < std::tie(a.first->count, b.first->first.id);
   });
 
-  Symbols symbols;
   std::string text = fmt::format("{} {} in all\n", total, total == 1 ? "fiber" : "fibers");
-  for (const Group* group : order) text += '\n' + group->heading() + describe_stack(symbols, group->first);
+  for (const auto& [group, stack] : order) text += fmt::format("\n{}{}", group->heading(), stack);
   return text;
 }
 

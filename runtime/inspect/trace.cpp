@@ -4,6 +4,7 @@
 
 #include "runtime/inspect/aside.hpp"
 #include "runtime/inspect/trace_json.hpp"
+#include "runtime/sched/events.hpp"
 #include "runtime/sched/g_pool.hpp"
 #include "runtime/sched/scheduler.hpp"
 #include "runtime/settings.hpp"
@@ -18,6 +19,8 @@ trace::trace(std::size_t memory) {
     throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy),
                             "ramie: a trace is being recorded already");
   }
+  // The caller's run began before the recording did.
+  if (sched::G* g = sched::running_g()) sched::events::on_run(*g->m.load(detail::relaxed), *g);
 }
 
 trace::~trace() {

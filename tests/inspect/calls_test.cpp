@@ -326,10 +326,9 @@ TEST_CASE("there is one trace at a time, of a sensible size, stopped once") {
   CHECK_THROWS_AS(recording.stop(), std::logic_error);
 }
 
-TEST_CASE("a fiber that is past its deadline still gets its trace") {
+TEST_CASE("a fiber that is past its deadline still gets its trace, with its own first run") {
   run([] {
     inspect::trace recording(1 << 20);
-    yield();
     CHECK_HAS(with_timeout(0s, [&] { return recording.stop(); }), "\"main\"");
   });
 }

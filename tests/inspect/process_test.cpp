@@ -156,8 +156,8 @@ TEST_CASE("gdb lists fibers and prints their stacks, live and from a core" * doc
     CHECK_HAS(text, "fiber 2 \"waiter\" [chan receive] created at ");
     CHECK_HAS(text, "fiber 3 \"yielder\" [runnable]");
     CHECK_HAS(text, "raise");
-    CHECK_HAS(text, " await_order (");
-    CHECK_HAS(text, " keep_yielding (");
+    CHECK_HAS(text, "subject.cpp:10\n");
+    CHECK_HAS(text, "subject.cpp:15\n");
     CHECK_HAS(text, "It has no stack at present.");
     CHECK_HAS(text, "There is no fiber \"99\"");
   }
