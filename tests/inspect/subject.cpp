@@ -26,7 +26,11 @@ int main() {
       const auto tied = ramie::spawn({.processor = ramie::this_fiber::processor()}, [] {});
       usleep(5000);
     }
-    ramie::sleep_for(std::chrono::milliseconds(1));
+    // A sleep could be over before it parks, but nothing ends this wait until the child has seen it.
+    ramie::spawn([] {
+      while (ramie::inspect::stats().waiting == 0) ramie::yield();
+      ramie::yield();
+    }).join();
   });
   ramie::run({.processors = 1, .time_slice = std::chrono::seconds(1)}, [] {
     const ramie::channel<int> orders;
