@@ -24,8 +24,8 @@ configure_gcc() {
 # This is also the build of the shared libraries.
 configure_clang() {
   need "${clang_packages[@]}"
-  CXX="$ccache $(llvm_tool clang++)" configure_checked clang -Doptimization=3 -Ddefault_library=shared \
-    -Db_lto=true -Db_lto_mode=thin -Db_thinlto_cache=true -Dcpp_link_args=-fuse-ld=lld
+  CXX="$ccache $(llvm_tool clang++)" AR=$(llvm_tool llvm-ar) configure_checked clang -Doptimization=3 \
+    -Ddefault_library=shared -Db_lto=true -Db_lto_mode=thin -Db_thinlto_cache=true -Dcpp_link_args=-fuse-ld=lld
 }
 
 # -g1 is enough for a report to give file and line. The vptr check opens a pipe to probe memory, and so raises a false

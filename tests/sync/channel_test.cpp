@@ -380,7 +380,7 @@ TEST_CASE("selects on both sides of shared channels pass each value exactly once
   on_every_runtime([] {
     const channel<int> left;
     const channel<int> right(1);
-    const channel<int> seen(4 * race_rounds);
+    const channel<int> seen(4 * static_cast<std::size_t>(race_rounds));
     task_group senders;
     task_group receivers;
     for (int id = 0; id < 4; ++id) {
