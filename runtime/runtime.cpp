@@ -12,6 +12,7 @@
 #include "runtime/os/threads.hpp"
 #include "runtime/sched/blocking_pool.hpp"
 #include "runtime/sched/g_pool.hpp"
+#include "runtime/sched/park.hpp"
 #include "runtime/sched/scheduler.hpp"
 #include "runtime/settings.hpp"
 
@@ -42,7 +43,7 @@ class Instance {
       if (!error) error = os::start_thread("ramie-steward", os::Signals::blocked, [this] { steward_.run(); });
       if (!error) error = inspector_.start();
     }
-    if (error) throw std::system_error(error, "ramie: cannot start a thread; see RLIMIT_NPROC and pids.max");
+    if (error) throw std::system_error(error, os::cannot_start_thread);
     Visit::open_door();
   }
 
@@ -106,6 +107,7 @@ runtime::~runtime() {
 
 void runtime::run_and_wait(FunctionRef<void()> body) {
   if (running_g()) return body();
+  reserve_stand_in();
 
   // In a scope of its own, so that its end is told only once its fiber-locals are gone.
   struct Completion final : CancelScope {

@@ -23,10 +23,9 @@ Events events_of(interest wanted) noexcept {
 
 IoResult poll_now(int fd, interest wanted) noexcept {
   pollfd request{.fd = fd, .events = static_cast<short>(events_of(wanted)), .revents = 0};
-  const IoResult result = IoResult::of(::poll(&request, 1, 0));
+  const IoResult result = IoResult::uninterrupted([&] { return ::poll(&request, 1, 0); });
   if (fd < 0 || (request.revents & POLLNVAL) != 0) return IoResult::failure(std::errc::bad_file_descriptor);
-  const bool is_pending = result.error ? result.error == std::errc::interrupted : result.bytes == 0;
-  return is_pending ? IoResult::failure(std::errc::operation_would_block) : result;
+  return !result.error && result.bytes == 0 ? IoResult::failure(std::errc::operation_would_block) : result;
 }
 
 /// A descriptor of our own to give the poller, so that waiters do not collide there. An operation waits in one
@@ -51,7 +50,7 @@ IoResult transfer(descriptor subject, interest direction, std::size_t size, Call
   sched::require_g("a descriptor's read or write");
   std::error_code error = io_checkpoint();
   while (!error) {
-    IoResult result = call(size, RWF_NOWAIT);
+    IoResult result = IoResult::uninterrupted([&] { return call(size, RWF_NOWAIT); });
     const bool is_refused =
         result.error == std::errc::operation_not_supported || result.error == std::errc::invalid_argument;
     if (!is_refused && !result.would_block()) return result;

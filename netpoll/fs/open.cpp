@@ -42,7 +42,7 @@ struct Request {
     open_how how{.flags = static_cast<std::uint64_t>(flags),
                  .mode = (flags & O_CREAT) != 0 ? permissions : 0,
                  .resolve = resolve | (base == AT_FDCWD ? 0 : RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS)};
-    return IoResult::of(syscall(SYS_openat2, base, path.c_str(), &how, sizeof how));
+    return IoResult::uninterrupted([&] { return syscall(SYS_openat2, base, path.c_str(), &how, sizeof how); });
   }
 
   /// RESOLVE_BENEATH by hand. The kernel follows no link and no "..", so nothing can be swapped in between two steps.

@@ -18,7 +18,7 @@ constexpr std::size_t most_on_processor = std::size_t{1} << 20;
 
 IoResult read_with_flags(int fd, off_t offset, std::span<std::byte> buffer, int flags) noexcept {
   const iovec part{.iov_base = buffer.data(), .iov_len = buffer.size()};
-  return IoResult::of(preadv2(fd, &part, 1, offset, flags));
+  return IoResult::uninterrupted([&] { return preadv2(fd, &part, 1, offset, flags); });
 }
 
 bool lives_in_memory(int fd) noexcept {

@@ -19,11 +19,7 @@ using netpoll::IoResult;
 template <class Call>
 IoResult off_processor(Call&& call) {
   IoResult result;
-  const detail::Wake wake = detail::run_blocking([&] {
-    do {
-      result = call();
-    } while (result.error == std::errc::interrupted);
-  });
+  const detail::Wake wake = detail::run_blocking([&] { result = IoResult::uninterrupted(call); });
   return wake == detail::Wake::ready ? result : IoResult{.error = detail::to_error_code(wake)};
 }
 

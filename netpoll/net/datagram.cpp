@@ -194,7 +194,7 @@ udp_socket connect_udp(std::string_view address, std::error_code& error, const c
   if (error) return {};
   const SocketAddress remote(peer);
   os::UniqueFd socket = open_client(remote, SocketType::datagram, options, error);
-  if (!error) error = IoResult::of(::connect(socket.get(), remote.get(), remote.size)).error;
+  if (!error) error = IoResult::uninterrupted([&] { return ::connect(socket.get(), remote.get(), remote.size); }).error;
   return error ? udp_socket() : udp_socket(PollDesc::open(std::move(socket), DescKind::other, peer));
 }
 

@@ -46,7 +46,7 @@ namespace ramie::netpoll {
 template <class Call>
 IoResult try_shared(const net::shared_socket& socket, Call&& call) {
   const Use use(socket.poll_desc());
-  return use ? IoResult::of(call(use.fd())) : IoResult{.error = use.refusal()};
+  return use ? IoResult::uninterrupted([&] { return call(use.fd()); }) : IoResult{.error = use.refusal()};
 }
 
 [[nodiscard]] std::error_code await_turn(semaphore& turn);

@@ -11,7 +11,7 @@ namespace {
 using namespace netpoll;  // NOLINT(google-build-using-namespace)
 
 IoResult try_connect(const os::UniqueFd& socket, const SocketAddress& remote) noexcept {
-  return IoResult::of(::connect(socket.get(), remote.get(), remote.size));
+  return IoResult::uninterrupted([&] { return ::connect(socket.get(), remote.get(), remote.size); });
 }
 
 /// Asks with a datagram socket, which a live listener turns away with EPROTOTYPE and never sees.

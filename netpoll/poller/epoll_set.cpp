@@ -56,8 +56,9 @@ std::span<const epoll_event> EpollSet::await(Batch& room, Instant now, Instant u
 }
 
 std::span<const epoll_event> EpollSet::receive(Batch& room, int timeout) const noexcept {
-  const int count = epoll_wait(epoll_.get(), room.data(), static_cast<int>(room.size()), timeout);
-  return {room.data(), static_cast<std::size_t>(std::max(count, 0))};
+  // A ring tells of this set's events once, so an interruption must not pass for there being none.
+  const long count = TEMP_FAILURE_RETRY(epoll_wait(epoll_.get(), room.data(), static_cast<int>(room.size()), timeout));
+  return {room.data(), static_cast<std::size_t>(std::max(count, 0L))};
 }
 
 }  // namespace ramie::netpoll

@@ -2,8 +2,9 @@
 
 #include "netpoll/poller/net_poller.hpp"
 
-#include <future>
+#include <thread>
 
+#include "runtime/os/threads.hpp"
 #include "runtime/sched/queueing.hpp"
 
 namespace ramie::netpoll {
@@ -244,8 +245,13 @@ namespace ramie::sched {
 
 poller_kind resolve_poller(poller_kind wanted) {
   if (wanted == poller_kind::epoll) return wanted;
-  // On a thread of its own: when a ring goes away, the kernel interrupts the threads that have used it.
-  const std::error_code refusal = std::async(std::launch::async, [] { return netpoll::Ring().refusal(); }).get();
+  std::error_code refusal;
+  try {
+    // On a thread of its own: when a ring goes away, the kernel interrupts the threads that have used it.
+    std::thread([&] { refusal = netpoll::Ring().refusal(); }).join();
+  } catch (const std::system_error& failure) {
+    throw std::system_error(failure.code(), os::cannot_start_thread);
+  }
   if (!refusal) return poller_kind::uring;
   if (wanted == poller_kind::automatic) return poller_kind::epoll;
   throw std::system_error(refusal, "ramie: RAMIE_POLLER or options::poller demands io_uring, which the kernel refuses");

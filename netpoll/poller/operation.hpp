@@ -30,10 +30,7 @@ class Operation : public Use {
   template <class Call>
   IoResult attempt(Call&& call) {
     consume_readiness();
-    IoResult result;
-    do {
-      result = IoResult::of(call());
-    } while (result.error.value() == EINTR);
+    const IoResult result = IoResult::uninterrupted(call);
     drained() = result.would_block();
     return result;
   }

@@ -23,6 +23,13 @@ struct IoResult {
     return {.bytes = static_cast<std::size_t>(returned)};
   }
   static IoResult of(const IoResult& known) noexcept { return known; }
+  /// From `call`, which makes a system call, and makes it again if a signal interrupts it.
+  template <class Call>
+  static IoResult uninterrupted(Call&& call) {
+    for (;;) {
+      if (const IoResult result = of(call()); result.error.value() != EINTR) return result;
+    }
+  }
   static IoResult failure(std::errc error) noexcept { return {.error = std::make_error_code(error)}; }
 
   [[nodiscard]] bool would_block() const noexcept { return error.value() == EAGAIN; }

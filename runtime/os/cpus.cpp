@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <charconv>
 #include <string>
 #include <string_view>
@@ -21,6 +22,16 @@ using CpuMask = std::array<cpu_set_t, 8>;
 constexpr std::size_t max_cpus = sizeof(CpuMask) * 8;
 
 enum class Cgroup : std::uint8_t { v1, v2 };
+
+/// Empty if there is no such file. A shortage throws, or a server out of descriptors would seem to have no quota.
+std::string read_setting(const fs::path& path) {
+  std::error_code error;
+  std::string text = read_text(path, error);
+  if (error.value() == EMFILE || error.value() == ENFILE || error.value() == ENOMEM) {
+    throw std::system_error(error, "ramie: cannot read the CPU quota");
+  }
+  return text;
+}
 
 bool names_cpu_controller(std::string_view list) {
   const auto names = split(list, ',');
@@ -40,9 +51,9 @@ std::optional<fs::path> own_group(std::string_view memberships, Cgroup version) 
 }
 
 std::optional<std::size_t> quota_in(const fs::path& group, Cgroup version) {
-  const std::string text = version == Cgroup::v2
-                               ? read_text(group / "cpu.max")
-                               : read_text(group / "cpu.cfs_quota_us") + ' ' + read_text(group / "cpu.cfs_period_us");
+  const std::string text = version == Cgroup::v2 ? read_setting(group / "cpu.max")
+                                                 : read_setting(group / "cpu.cfs_quota_us") + ' ' +
+                                                       read_setting(group / "cpu.cfs_period_us");
   const auto fields = split(text, ' ');
   if (fields.size() != 2) return std::nullopt;
   const auto quota = parse_count(fields[0]);  // "max" and "-1" mean none.
@@ -70,8 +81,8 @@ void confine_to(const std::vector<Cpu>& cpus) noexcept {
 }
 
 std::optional<std::size_t> cpu_quota(const fs::path& root) {
-  const std::string memberships = read_text(root / "proc/self/cgroup");
-  const std::string mounts = read_text(root / "proc/self/mountinfo");
+  const std::string memberships = read_setting(root / "proc/self/cgroup");
+  const std::string mounts = read_setting(root / "proc/self/mountinfo");
   std::optional<std::size_t> tightest;
   for (const std::string_view line : split(mounts, '\n')) {
     // id parent device ROOT MOUNTPOINT options... - TYPE source OPTIONS

@@ -20,6 +20,7 @@ std::vector<Cpu> allowed_cpus(pid_t thread);
 void confine_to(const std::vector<Cpu>& cpus) noexcept;
 
 /// The tightest cgroup v1 or v2 quota above this process, in CPUs, rounded up. `root` is where /proc and /sys are.
+/// Throws std::system_error if there are too few descriptors or too little memory to tell.
 std::optional<std::size_t> cpu_quota(const std::filesystem::path& root = "/");
 
 /// Which node each CPU is on.

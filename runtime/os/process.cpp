@@ -24,14 +24,21 @@ std::error_code last_error() noexcept {
 
 std::size_t page_size() noexcept { return static_cast<std::size_t>(getpagesize()); }
 
-std::string read_text(const std::filesystem::path& path) {
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+std::string read_text(const std::filesystem::path& path, std::error_code& error) {
+  const UniqueFd file(static_cast<int>(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC))));
   std::string text;
   std::array<char, 4096> chunk{};
-  for (ssize_t size = 0; file && (size = read(file.get(), chunk.data(), chunk.size())) > 0;) {
+  ssize_t size = -1;
+  while (file && (size = TEMP_FAILURE_RETRY(read(file.get(), chunk.data(), chunk.size()))) > 0) {
     text.append(chunk.data(), static_cast<std::size_t>(size));
   }
-  return text;
+  error = size < 0 ? last_error() : std::error_code();
+  return error ? std::string() : text;
+}
+
+std::string read_text(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return read_text(path, ignored);
 }
 
 std::error_code write_all(int fd, std::string_view text) noexcept {

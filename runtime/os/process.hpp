@@ -18,6 +18,7 @@ std::size_t page_size() noexcept;
 
 /// The text of a file in /proc or /sys; empty if it cannot be read.
 std::string read_text(const std::filesystem::path& path);
+std::string read_text(const std::filesystem::path& path, std::error_code& error);
 
 /// Does not allocate.
 [[nodiscard]] std::error_code write_all(int fd, std::string_view text) noexcept;

@@ -73,6 +73,25 @@ void release_stand_in(void* stand_in) noexcept {
   give_back_gs(one);
 }
 
+/// The G of the calling thread, which is made at its first wait. Null if there is no memory for it.
+G* stand_in() noexcept {
+  // A key's destructor runs after those of thread_local objects, which may still lock and wait.
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    if (pthread_key_create(&created, &release_stand_in) != 0) fatal("out of thread-specific keys");
+    return created;
+  }();
+  auto* g = static_cast<G*>(pthread_getspecific(key));
+  if (!g) {
+    GList one;
+    if (take_gs(one, 1) == 0) return nullptr;
+    g = one.pop_front();
+    g->kind.store(GKind::thread, relaxed);
+    pthread_setspecific(key, g);
+  }
+  return g;
+}
+
 }  // namespace
 
 void give_way(G& g, Yield why) noexcept { requeue(g, why); }
@@ -133,21 +152,13 @@ void detail::goready(Fiber& fiber) noexcept {
 }
 
 Fiber& detail::thread_as_fiber() noexcept {
-  // A key's destructor runs after those of thread_local objects, which may still lock and wait.
-  static const pthread_key_t key = [] {
-    pthread_key_t created{};
-    if (pthread_key_create(&created, &release_stand_in) != 0) fatal("out of thread-specific keys");
-    return created;
-  }();
-  auto* g = static_cast<G*>(pthread_getspecific(key));
-  if (!g) {
-    GList one;
-    if (take_gs(one, 1) == 0) fatal("out of memory for a waiting thread");
-    g = one.pop_front();
-    g->kind.store(GKind::thread, relaxed);
-    pthread_setspecific(key, g);
-  }
+  G* g = stand_in();
+  if (!g) fatal("out of memory for a waiting thread");
   return *g;
+}
+
+void sched::reserve_stand_in() {
+  if (!stand_in()) throw_error(std::make_error_code(std::errc::not_enough_memory), "wait for a fiber");
 }
 
 void yield() {

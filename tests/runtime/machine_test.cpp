@@ -1,5 +1,6 @@
 // Fitting the machine: quotas, affinity, policy and NUMA, on made-up trees where the real one will not do.
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <filesystem>
 #include <thread>
@@ -49,6 +50,21 @@ TEST_CASE("a cgroup v1 quota counts, also in a container that sees only its own 
   CHECK(os::cpu_quota(root.path) == std::nullopt);
   root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "250000");
   CHECK(os::cpu_quota(root.path) == 3);
+}
+
+TEST_CASE("a lack of descriptors is not taken for the lack of a quota") {
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit none{.rlim_cur = 0, .rlim_max = usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  bool has_thrown = false;
+  try {
+    static_cast<void>(os::cpu_quota());
+  } catch (const std::system_error&) {
+    has_thrown = true;
+  }
+  setrlimit(RLIMIT_NOFILE, &usual);
+  CHECK(has_thrown);
 }
 
 TEST_CASE("a thief tries the Ps of its own NUMA node first") {
