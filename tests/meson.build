@@ -20,6 +20,10 @@ if not meson.is_cross_build()
 endif
 subdir('runtime')
 subdir('stress')
+# A sanitizer makes system calls of its own and dies if they fail, and qemu-user has neither ptrace nor seccomp.
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
+  subdir('faults')
+endif
 subdir('inspect')
 # The explorer plays every CPU's orderings itself, and switches stacks behind a sanitizer's back.
 if get_option('b_sanitize') == 'none' and not meson.is_cross_build()

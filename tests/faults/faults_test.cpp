@@ -1,0 +1,243 @@
+// Whatever fails, a workload gets its results right or is given a std::system_error that names the cause. It never
+// crashes, hangs, spins or leaks a descriptor.
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <ramie/run.hpp>
+#include <ramie/sleep.hpp>
+#include <random>
+#include <set>
+#include <string>
+
+#include "tests/faults/tracer.hpp"
+#include "tests/faults/workloads.hpp"
+#include "tests/support/fixture.hpp"
+
+namespace ramie::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum class Phase : std::uint8_t { outside, starting_or_ending, working, resting };
+
+/// In memory that the child shares with its tracer.
+struct Report {
+  std::atomic<Phase> phase = Phase::outside;
+  int error = 0;  ///< Of a std::system_error.
+  std::array<char, 400> message{};
+  bool leaked = false;
+};
+
+struct Setup {
+  const Workload& workload;
+  poller_kind poller;
+  std::chrono::milliseconds rest = 0ms;  ///< How long the runtime then has nothing to do.
+
+  [[nodiscard]] Phase phase_under_test() const {
+    return &workload == workloads().data() ? Phase::starting_or_ending : Phase::working;
+  }
+};
+
+void run_workload(const Setup& setup, Report& report) {
+  const std::size_t descriptors = open_descriptors();
+  const auto note = [&](const std::exception& error) {
+    std::string_view(error.what()).copy(report.message.data(), report.message.size() - 1);
+  };
+  try {
+    report.phase = Phase::starting_or_ending;
+    run({.processors = setup.workload.processors, .poller = setup.poller}, [&] {
+      report.phase = Phase::working;
+      setup.workload.body();
+      report.phase = Phase::resting;
+      sleep_for(setup.rest);
+      report.phase = Phase::starting_or_ending;
+    });
+  } catch (const std::system_error& error) {
+    report.error = error.code().value();
+    note(error);
+  } catch (const std::exception& error) {
+    note(error);
+  }
+  report.phase = Phase::outside;
+  report.leaked = open_descriptors() != descriptors;
+}
+
+/// A directory for the child's file.
+class Scratch {
+ public:
+  Scratch() { REQUIRE(mkdtemp(path_.data())); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    unlink((path_ + "/data").c_str());
+    rmdir(path_.c_str());
+  }
+
+  void enter() const {
+    if (chdir(path_.c_str()) != 0) std::abort();
+  }
+
+ private:
+  std::string path_ = "/tmp/ramie-faults-XXXXXX";
+};
+
+/// The faults of a rule are numbered: its absorbed errors, a short transfer, and its reported errors.
+std::size_t mild_faults(const Rule& rule) { return rule.absorbed.size() + (rule.count ? 1 : 0); }
+std::size_t all_faults(const Rule& rule) { return mild_faults(rule) + rule.reported.size(); }
+
+/// Gives the number of the fault that a call is to meet, if any.
+using Plan = std::function<std::optional<std::size_t>(const Rule&)>;
+
+/// One run of a workload under a plan.
+class Trial {
+ public:
+  /// With `only`, the plan hears of no other system call, and the rest run at full speed.
+  static void check(const Setup& setup, const Plan& plan, const Rule* only = nullptr) {
+    std::vector<long> ignored;
+    for (const Rule& rule : rules()) {
+      if (only && rule.number != only->number) ignored.push_back(rule.number);
+    }
+    const Scratch scratch;
+    Trial trial(setup, plan);
+    const auto body = [&] {
+      scratch.enter();
+      run_workload(setup, *trial.report_);
+    };
+    const std::string problem =
+        trial.problem(trace(body, ignored, [&](const Call& call) { return trial.judge(call); }));
+    const std::string_view poller = setup.poller == poller_kind::uring ? "io_uring" : "epoll";
+    CHECK_MESSAGE(problem.empty(),
+                  fmt::format("{} on {}, after{}: {}", setup.workload.name, poller, trial.log_, problem));
+  }
+
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+  ~Trial() { munmap(report_, sizeof(Report)); }
+
+ private:
+  static constexpr std::size_t most_polls_at_rest = 100;
+
+  Trial(const Setup& setup, const Plan& plan) : setup_(setup), plan_(plan) {}
+
+  Verdict judge(const Call& call) {
+    const Phase phase = report_->phase;
+    const Rule* rule = rule_for(call);
+    if (!rule && phase != Phase::outside) unclassified_ = call.number;
+    if (!rule) return Proceed{};
+    if (phase == Phase::resting && (rule->name == "io_uring_enter" || rule->name.starts_with("epoll")))
+      ++polls_at_rest_;
+    const auto fault = phase == setup_.phase_under_test() && rule->can_fail() ? plan_(*rule) : std::nullopt;
+    if (!fault) return Proceed{};
+    if (rule->count && *fault == rule->absorbed.size()) {
+      log_ += fmt::format(" {}:short", rule->name);
+      return Shorten{*rule->count};
+    }
+    const bool is_mild = *fault < mild_faults(*rule);
+    const int error = is_mild ? rule->absorbed[*fault] : rule->reported[*fault - mild_faults(*rule)];
+    log_ += fmt::format(" {}:{}", rule->name, strerrorname_np(error));
+    if (!is_mild) causes_.insert(error);
+    // Whatever they lack, a thread that cannot start gives EAGAIN and a fiber ENOMEM.
+    constexpr std::array<std::string_view, 5> for_stacks = {"clone", "clone3", "mmap", "mprotect", "madvise"};
+    if (std::ranges::count(for_stacks, rule->name) != 0) causes_.insert({EAGAIN, ENOMEM});
+    return Fail{error};
+  }
+
+  [[nodiscard]] std::string problem(int status) const {
+    const std::string message = report_->message.data();
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) return "it hangs";
+    if (status != 0) return fmt::format("it ends with status {:#x}", status);
+    if (unclassified_) return fmt::format("system call {} is not in the table", *unclassified_);
+    if (report_->leaked) return "it leaks a descriptor";
+    if (polls_at_rest_ > most_polls_at_rest) return "it spins";
+    if (message.empty()) return {};
+    if (!causes_.contains(report_->error)) return message;
+    return message == std::system_category().message(report_->error) ? "it does not say what failed: " + message : "";
+  }
+
+  const Setup& setup_;
+  const Plan& plan_;
+  Report* report_ =
+      new (mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Report;
+  std::string log_;
+  std::set<int> causes_;
+  std::optional<long> unclassified_;
+  std::size_t polls_at_rest_ = 0;
+};
+
+void for_each_setup(const std::function<void(Setup)>& test) {
+  if (!can_trace()) {
+    MESSAGE("skipped: ptrace or seccomp is not allowed here");
+    return;
+  }
+  // Asked of a child, so that each trial starts in a process that has had no runtime.
+  const bool has_uring =
+      trace([] { _exit(uring_available() ? 0 : 1); }, {}, [](const Call&) { return Proceed{}; }) == 0;
+  for (const Workload& workload : workloads()) {
+    if (has_uring) test({workload, poller_kind::uring});
+    test({workload, poller_kind::epoll});
+  }
+}
+
+/// How many times longer than usual to search.
+std::size_t effort() {
+  const char* text = std::getenv("RAMIE_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe)
+  return text ? std::stoul(text) : 1;
+}
+
+enum class Severity : std::uint8_t { mild, any };
+
+void check_storms(Severity severity, std::size_t one_in) {
+  for_each_setup([&](Setup setup) {
+    setup.rest = 10ms;
+    for (std::size_t seed = 0; seed < 2 * effort(); ++seed) {
+      CAPTURE(seed);
+      std::mt19937_64 random(seed);
+      const Rule* failing = nullptr;  // A shortage tends to last.
+      Trial::check(setup, [&](const Rule& rule) -> std::optional<std::size_t> {
+        const std::size_t faults = severity == Severity::mild ? mild_faults(rule) : all_faults(rule);
+        const bool fails = faults != 0 && random() % (&rule == failing ? 2 : one_in) == 0;
+        if (fails || &rule == failing) failing = fails ? &rule : nullptr;
+        return fails ? std::optional(random() % faults) : std::nullopt;
+      });
+    }
+  });
+}
+
+TEST_CASE("each system call is in the table, and may fail in turn in each of its ways") {
+  for_each_setup([](const Setup& setup) {
+    std::map<const Rule*, std::size_t> census;
+    Trial::check(setup, [&](const Rule& rule) { return ++census[&rule], std::nullopt; });
+    CHECK(!census.empty());
+    for (const auto& [rule, calls] : census) {
+      // Each fault comes at least once, and at different calls as far as there are any.
+      const std::size_t faults = all_faults(*rule);
+      const std::size_t places = std::min(calls, 4 * effort());
+      for (std::size_t turn = 0; turn < std::max(faults, places); ++turn) {
+        std::size_t seen = 0;
+        const auto plan = [&, target = rule, place = turn % places * calls / places](const Rule& each) {
+          return &each == target && seen++ == place ? std::optional(turn % faults) : std::nullopt;
+        };
+        Trial::check(setup, plan, rule);
+      }
+    }
+  });
+}
+
+TEST_CASE("a storm of interruptions and short transfers goes unnoticed") { check_storms(Severity::mild, 3); }
+
+TEST_CASE("a storm of shortages ends in right results or in an error that names one") {
+  check_storms(Severity::any, 12);
+}
+
+}  // namespace
+}  // namespace ramie::test

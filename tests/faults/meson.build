@@ -1,0 +1,5 @@
+faults_test = executable('faults_test',
+  'faults_test.cpp', 'ring_test.cpp', 'system_calls.cpp', 'tracer.cpp', 'workloads.cpp',
+  dependencies: test_dep,
+)
+test('faults', faults_test, kwargs: test_settings)
