@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,6 +50,7 @@ struct Setup {
 };
 
 void run_workload(const Setup& setup, Report& report) {
+  mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe): the heap then grows by brk, which is never failed.
   const std::size_t descriptors = open_descriptors();
   const auto note = [&](const std::exception& error) {
     std::string_view(error.what()).copy(report.message.data(), report.message.size() - 1);
@@ -153,7 +155,7 @@ class Trial {
   }
 
   [[nodiscard]] std::string problem(int status) const {
-    const std::string message = report_->message.data();
+    std::string message = report_->message.data();
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) return "it hangs";
     if (status != 0) return fmt::format("it ends with status {:#x}", status);
     if (unclassified_) return fmt::format("system call {} is not in the table", *unclassified_);
