@@ -95,7 +95,9 @@ class memory_stream::End {
 
   /// Repeats `attempt` as the pipe's `waiter`, until it succeeds or fails.
   std::size_t persist(Fiber*& waiter, WaitReason reason, std::error_code& error, FunctionRef<Attempt()> attempt) {
-    if ((error = to_error_code(checkpoint())) || (error = delay())) return 0;
+    error = to_error_code(checkpoint());
+    if (!error) error = delay();
+    if (error) return 0;
     {
       const std::scoped_lock lock(connection_->mutex);
       if (!is_usable(waiter, error)) return 0;
