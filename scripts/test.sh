@@ -42,8 +42,7 @@ run_x86_64() {
 
 run_repeat() {
   local hogs=()
-  configure_gcc
-  ninja -C build/gcc -j "$jobs" --quiet
+  run_tests gcc --suite core --quiet # Builds them before the CPUs are taken.
   while ((${#hogs[@]} < jobs)); do
     while :; do :; done &
     hogs+=("$!")

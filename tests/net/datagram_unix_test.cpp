@@ -33,11 +33,13 @@ void check_datagrams(Socket server, Socket client) {
   // More than one system call takes, and more than a Unix socket queues.
   std::vector<std::string> texts(100);
   std::vector<typename Socket::outgoing> batch;
+  batch.reserve(texts.size());
   for (std::string& text : texts) batch.push_back({.data = text = std::to_string(batch.size())});
   for (std::size_t i = 50; i < batch.size(); ++i) batch[i].to = server.local_endpoint();
   task<void> sender = spawn([&] { client.send_batch(batch); });
   std::array<std::array<char, 8>, 70> buffers{};
   std::vector<typename Socket::incoming> slots;
+  slots.reserve(buffers.size());
   for (auto& room : buffers) slots.push_back({.buffer = room});
   std::vector<std::string> received;
   while (received.size() < texts.size()) {

@@ -125,7 +125,7 @@ TEST_CASE("at the limit of address space go refuses, and running fibers are unha
 
 TEST_CASE("deep stacks give their memory back, whether their fibers end or wait" * doctest::skip(sanitized)) {
   run({.processors = 2}, [] {
-    const std::size_t fibers = emulated ? 100 : 1000;
+    const std::size_t fibers = emulated ? 400 : 1000;
     const std::size_t before = resident_kib();
     std::atomic<std::size_t> deep = 0;
     const channel<int> gate;
