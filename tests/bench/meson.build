@@ -1,6 +1,6 @@
 # The C++ programs that ./dev bench runs. Each group builds only those that it needs.
 
-foreach name : ['sched_workloads', 'program_workloads', 'file_workloads', 'inspect_dump', 'stall_scenarios']
+foreach name : ['sched_workloads', 'program_workloads', 'file_workloads', 'inspect_dump', 'stall_scenarios', 'extreme_workloads']
   executable(name, name + '.cpp', include_directories: ramie_private_includes, dependencies: ramie_dep)
 endforeach
 

@@ -18,10 +18,8 @@ PROGRAMS = RUNTIMES.values()
 
 
 def add_arguments(parser):
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    workloads.add_arguments(parser, WORKLOADS, [1, 2])
     parser.add_argument("--only", nargs="+", choices=RUNTIMES, default=RUNTIMES, help="the runtimes to measure")
-    parser.add_argument("--processors", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=3)
 
 
 def run(arguments):

@@ -13,9 +13,7 @@ PROGRAMS = RUNTIMES.values()
 
 
 def add_arguments(parser):
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--processors", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=3)
+    workloads.add_arguments(parser, WORKLOADS, [1, 2])
 
 
 def run(arguments):

@@ -1,5 +1,6 @@
 """Programs that time one named workload themselves and print a number; see workload.hpp."""
 
+import os
 import subprocess
 from statistics import median
 
@@ -9,7 +10,10 @@ NO_SUCH_WORKLOAD = 2
 
 
 def time_once(program, workload, processors):
-    done = subprocess.run(pinned(CPUS[:processors], [program.path, workload]), capture_output=True, text=True)
+    # The mask alone cannot ask for more Ps than there are CPUs.
+    environment = os.environ | dict.fromkeys(["RAMIE_MAXPROCS", "GOMAXPROCS"], str(processors))
+    command = pinned(CPUS[:processors], [program.path, workload])
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     if done.returncode == NO_SUCH_WORKLOAD and done.stderr.startswith("usage"):
         return None
     if done.returncode != 0:
@@ -29,6 +33,12 @@ def measure(programs, workload, processors, rounds):
 def lead(times):
     peers = [time for name, time in times.items() if name != "ramie"]
     return f"{min(peers) / times['ramie']:.2f}x" if peers and "ramie" in times else "-"
+
+
+def add_arguments(parser, workloads, processors):
+    parser.add_argument("--workloads", nargs="+", choices=workloads, default=workloads)
+    parser.add_argument("--processors", nargs="+", type=int, default=processors)
+    parser.add_argument("--rounds", type=int, default=3)
 
 
 def compare(programs, workloads, processors, rounds):
