@@ -7,7 +7,7 @@ example_dep = declare_dependency(
 
 # Each program that is built, by name. The tests in tests/examples find them in this folder.
 examples = {}
-foreach name : ['echo', 'kv', 'load', 'proxy', 'udp']
+foreach name : ['chat', 'echo', 'kv', 'load', 'proxy', 'udp']
   examples += {name: executable('ramie-' + name, name + '.cpp', dependencies: example_dep, install: true)}
 endforeach
 

@@ -1,0 +1,157 @@
+// A chat room: each line that a guest sends goes to all the others. Try it with `nc 127.0.0.1 7000` in two terminals.
+//
+// A guest has a fiber that reads its lines and a task that writes out its outbox, so one that reads slowly holds up
+// nobody until that is full. Then the room waits for it, but only so long in all, and drops it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <ramie/net.hpp>
+#include <ramie/ramie.hpp>
+#include <ramie/stream.hpp>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "command_line.hpp"
+
+namespace {
+
+namespace net = ramie::net;
+using example::duration;
+using Line = std::shared_ptr<const std::string>;
+
+constexpr std::size_t line_limit = 4096;
+constexpr std::size_t outbox_lines = 256;
+
+struct Settings {
+  std::string address = "127.0.0.1:7000";
+  duration idle_timeout = std::chrono::minutes(10);
+  duration patience = std::chrono::seconds(1);
+};
+
+struct Guest {
+  // Each of a guest's waits ends once its connection is aborted, so it then leaves by itself.
+  void deliver(const Line& line) {
+    if (!outbox.try_send(line).full()) return;
+    const auto start = ramie::now();
+    try {
+      ramie::select(ramie::on_send(outbox, line, [] {}), ramie::on_timeout(patience, [&] { peer.abort(); }));
+    } catch (const ramie::channel_closed&) {
+      return;  // Its connection has just failed.
+    }
+    patience -= ramie::now() - start;
+  }
+
+  void write_outbox() {
+    const ramie::close_guard closing(outbox);
+    std::error_code error;
+    for (const Line& line : outbox) {
+      peer.write(*line, error);
+      if (error) return;
+    }
+  }
+
+  net::tcp_stream peer;
+  duration patience;
+  std::string name = {};
+  ramie::channel<Line> outbox{outbox_lines};
+};
+
+class Room {
+ public:
+  /// A guest's presence in the room.
+  class Stay {
+   public:
+    Stay(Room& room, Guest& guest) : room_(room), guest_(guest) {
+      const std::lock_guard held(room_.lock_);
+      guest.name = fmt::format("guest{}", ++room_.arrivals_);
+      guest.deliver(line(fmt::format("* you are {}", guest.name)));
+      room_.tell(guest, fmt::format("* {} joined", guest.name));
+      room_.guests_.push_back(&guest);
+    }
+    Stay(const Stay&) = delete;
+    Stay& operator=(const Stay&) = delete;
+    ~Stay() {
+      const std::lock_guard held(room_.lock_);
+      std::erase(room_.guests_, &guest_);
+    }
+
+   private:
+    Room& room_;
+    Guest& guest_;
+  };
+
+  /// Everybody gets the lines in the same order, as the lock is held across the waits.
+  void tell_others(const Guest& speaker, std::string text) {
+    const std::lock_guard held(lock_);
+    tell(speaker, std::move(text));
+  }
+
+ private:
+  void tell(const Guest& speaker, std::string text) {
+    const Line shared = line(std::move(text));
+    for (Guest* guest : guests_) {
+      if (guest != &speaker) guest->deliver(shared);
+    }
+  }
+
+  // A control character could command another guest's terminal.
+  static Line line(std::string text) {
+    std::ranges::replace_if(text, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; }, '?');
+    return std::make_shared<const std::string>(std::move(text) + '\n');
+  }
+
+  ramie::mutex lock_;
+  std::size_t arrivals_ = 0;
+  std::vector<Guest*> guests_;
+};
+
+// Returns why the guest has stopped talking.
+const char* relay_lines(Room& room, Guest& guest, duration idle_timeout) {
+  ramie::buffered_reader reader(guest.peer);
+  for (std::error_code error;;) {
+    const auto text = ramie::with_timeout(idle_timeout, [&] { return reader.read_line(line_limit, error); });
+    if (error == std::errc::timed_out) return "was idle for too long";
+    if (error == std::errc::bad_file_descriptor) return "read too slowly";
+    if (error == ramie::stream_errc::too_long) return "sent too long a line";
+    if (!text) return "left";
+    room.tell_others(guest, fmt::format("{}: {}", guest.name, *text));
+  }
+}
+
+void attend(Room& room, net::tcp_stream peer, const Settings& settings) {
+  Guest guest{std::move(peer), settings.patience};
+  ramie::task<> writer = ramie::spawn([&] { guest.write_outbox(); });
+  {
+    const Room::Stay stay(room, guest);
+    const char* const reason = relay_lines(room, guest, settings.idle_timeout);
+    room.tell_others(guest, fmt::format("* {} {}", guest.name, reason));
+  }
+  guest.outbox.close();
+  ramie::try_with_timeout(settings.patience, [&] { writer.join(); });
+}
+
+void serve(const Settings& settings) {
+  net::tcp_listener listener = net::listen(settings.address);
+  example::announce(listener.local_endpoint().to_string());
+  Room room;
+  net::serve(std::move(listener), [&](net::tcp_stream peer) { attend(room, std::move(peer), settings); });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Settings settings;
+  return example::run(
+      argc, argv, "A chat room: each line that a client sends goes to all the others.",
+      {
+          example::text("listen", "HOST:PORT", "where to listen", settings.address),
+          example::seconds("idle-timeout", "drop a guest that says nothing so long", settings.idle_timeout),
+          example::seconds("patience", "drop a guest that holds up the room so long in all", settings.patience),
+      },
+      [&] { ramie::run([&] { serve(settings); }); });
+}
