@@ -64,7 +64,7 @@ ramie_dep = declare_dependency(
 )
 meson.override_dependency('ramie', ramie_dep)
 
-# The optional libraries, each behind its own feature: netpoll/tls, netpoll/asio, netpoll/http.
+# The optional libraries, each behind its own feature: netpoll/tls, netpoll/http.
 subdir('netpoll/tls')
 subdir('netpoll/http')
 

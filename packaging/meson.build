@@ -15,7 +15,6 @@ pkgconfig.generate(ramie_lib,
 # Each optional library that was built.
 optional_libraries = {
   'tls': {'description': 'TLS streams for ramie'},
-  'asio': {'description': 'Boost.Asio on ramie\'s fibers'},
   'http': {'description': 'An HTTP/1.1 server for ramie'},
 }
 installed_libraries = [ramie_lib]

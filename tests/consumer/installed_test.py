@@ -15,7 +15,6 @@ BUILD, *COMPILER = sys.argv[1:]
 OPTIONAL = {
     "tls": "#include <ramie/tls.hpp>\nint main() { ramie::tls::client_context context; }\n",
     "http": '#include <ramie/http/router.hpp>\nint main() { ramie::http::router routes; }\n',
-    "asio": "#include <ramie/asio.hpp>\nint main() {}\n",
 }
 
 EXPORTED = re.compile(r"_Z(T[ISVHW]|GV|Thn\d+_)?Z?N[KRO]*5ramie(?!4arch|2os|5sched|7netpoll)|ramie_")
