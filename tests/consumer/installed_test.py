@@ -17,7 +17,9 @@ OPTIONAL = {
     "http": '#include <ramie/http/router.hpp>\nint main() { ramie::http::router routes; }\n',
 }
 
-EXPORTED = re.compile(r"_Z(T[ISVHW]|GV|Thn\d+_)?Z?N[KRO]*5ramie(?!4arch|2os|5sched|7netpoll)|ramie_")
+EXPORTED = re.compile(
+    r"_Z(T[ISVHW]|GV|Thn\d+_)?Z?N[KRO]*5ramie(?!4arch|2os|5sched|7netpoll)|ramie_|_ZNK3fmt\w+9formatterIN5ramie3net"
+)
 
 
 def install(stage):
