@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "runtime/sched/events.hpp"
 #include "runtime/sched/scheduler.hpp"
@@ -43,7 +44,8 @@ void Watchdog::wait(Instant limit) noexcept {
 
   pollfd timer{.fd = timer_.get(), .events = POLLIN, .revents = 0};
   const timespec timeout = os::to_timespec(std::max(limit - now, Duration::zero()));
-  ppoll(&timer, 1, limit == never ? nullptr : &timeout, nullptr);
+  // It fails at once while memory is short or RLIMIT_NOFILE is 0, and sysmon must not spin then.
+  if (ppoll(&timer, 1, limit == never ? nullptr : &timeout, nullptr) < 0) std::this_thread::sleep_for(period_);
   next_push_.store(never, seq_cst);
   std::uint64_t expiries = 0;
   [[maybe_unused]] const ssize_t ignored = read(timer_.get(), &expiries, sizeof expiries);
