@@ -170,5 +170,6 @@ TEST_CASE("every USDT probe fires under gdb" * doctest::skip(sanitized)) {
   for (const std::string& probe : probes) commands.push_back("tbreak -probe-stap ramie:" + probe);
   for (std::size_t i = 0; i < probes.size(); ++i) commands.insert(commands.end(), {"continue", "print $_probe_argc"});
   const std::string text = run_gdb({}, commands);
-  for (std::size_t i = 0; i < probes.size(); ++i) CHECK_HAS(text, fmt::format("hit Temporary breakpoint {},", i + 2));
+  // Their numbers are 2 to 9. A probe that has been inlined in several places is reported as in "8.1".
+  for (std::size_t i = 0; i < probes.size(); ++i) CHECK_HAS(text, fmt::format("hit Temporary breakpoint {}", i + 2));
 }
