@@ -14,12 +14,14 @@ void Bell::ring() noexcept {
 }
 
 bool Bell::wait(detail::Instant limit) noexcept {
+  // Even `never` goes to the kernel as a time. An untimed wait is restarted after a signal, and TSan runs the program's
+  // handler only once the thread comes back.
   const timespec time = to_timespec(limit.time_since_epoch());
   State silent = State::silent;
   state_.compare_exchange_strong(silent, State::awaited);
   while (state_.load() == State::awaited) {
-    const long result = syscall(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, State::awaited,
-                                limit == detail::never ? nullptr : &time, nullptr, FUTEX_BITSET_MATCH_ANY);
+    const long result =
+        syscall(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, State::awaited, &time, nullptr, FUTEX_BITSET_MATCH_ANY);
     if (result != 0 && errno == ETIMEDOUT) break;
   }
   return state_.exchange(State::silent) == State::rung;
