@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <system_error>
-#include <type_traits>
 
 #include "arch/system_call.hpp"
+#include "netpoll/or_throw.hpp"
 #include "netpoll/poller/poll_desc.hpp"
 
 namespace ramie::netpoll {
@@ -39,22 +39,6 @@ struct IoResult {
     return bytes;
   }
 };
-
-/// Makes `call(error)`, the form of an operation that takes an error_code, and has `raise(error)` throw any failure.
-template <class Call, class Raise>
-[[gnu::always_inline]] inline auto or_throw(Call call, Raise raise) {
-  std::error_code error;
-  if constexpr (std::is_void_v<decltype(call(error))>) {
-    call(error);
-    if (error) [[unlikely]]
-      raise(error);
-  } else {
-    auto result = call(error);
-    if (error) [[unlikely]]
-      raise(error);
-    return result;
-  }
-}
 
 /// One recv or send that does not block. It lives on the stack of its fiber.
 struct Transfer {

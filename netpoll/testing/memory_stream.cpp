@@ -5,6 +5,7 @@
 #include <ramie/detail/wait.hpp>
 #include <ramie/memory_stream.hpp>
 
+#include "netpoll/or_throw.hpp"
 #include "runtime/sync/random.hpp"
 
 namespace ramie {
@@ -55,10 +56,8 @@ Attempt fail(std::error_code& error, std::errc why) noexcept {
 
 template <class Call>
 auto or_throw(std::string_view operation, Call call) {
-  std::error_code error;
-  auto result = call(error);
-  if (error) throw_error(error, std::string(operation) + " a memory stream");
-  return result;
+  return netpoll::or_throw(
+      call, [&](std::error_code error) { throw_error(error, std::string(operation) + " a memory stream"); });
 }
 
 }  // namespace
@@ -249,7 +248,7 @@ std::optional<borrowed_buffer> memory_stream::try_read_borrowed() {
   return or_throw("read from", [&](std::error_code& error) { return try_read_borrowed(error); });
 }
 void memory_stream::write(const_bytes data) {
-  or_throw("write to", [&](std::error_code& error) { return write(data, error), 0; });
+  or_throw("write to", [&](std::error_code& error) { write(data, error); });
 }
 std::size_t memory_stream::write_some(const_bytes data) {
   return or_throw("write to", [&](std::error_code& error) { return write_some(data, error); });
@@ -258,7 +257,7 @@ std::size_t memory_stream::try_write_some(const_bytes data) {
   return or_throw("write to", [&](std::error_code& error) { return try_write_some(data, error); });
 }
 void memory_stream::shutdown_write() {
-  or_throw("shut down", [&](std::error_code& error) { return shutdown_write(error), 0; });
+  or_throw("shut down", [&](std::error_code& error) { shutdown_write(error); });
 }
 
 }  // namespace ramie

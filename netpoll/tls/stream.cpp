@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "netpoll/or_throw.hpp"
 #include "netpoll/tls/connection.hpp"
 #include "netpoll/tls/settings.hpp"
 
@@ -16,20 +17,10 @@ namespace {
 /// Calls `call(error)`, and throws if it sets that.
 template <class Call>
 auto or_throw(Connection* connection, std::string_view operation, Call call) {
-  std::error_code error;
-  const auto check = [&] {
-    if (!error) return;
+  return netpoll::or_throw(call, [&](std::error_code error) {
     if (!connection) detail::throw_error(error, operation);
     detail::throw_error(error, fmt::format("{} {}", operation, connection->socket().remote_endpoint()));
-  };
-  if constexpr (std::is_void_v<std::invoke_result_t<Call, std::error_code&>>) {
-    call(error);
-    check();
-  } else {
-    auto result = call(error);
-    check();
-    return result;
-  }
+  });
 }
 
 bool exists(const std::shared_ptr<Connection>& connection, std::error_code& error) {
