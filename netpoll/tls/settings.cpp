@@ -45,7 +45,9 @@ Owned<SSL_CTX> new_context(const SSL_METHOD* role, version minimum) {
           "choose ciphers");
   // Renegotiation would make a write wait for input, which belongs to the reading fiber.
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
-  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  // The chain sent is the one in the file. Left alone, OpenSSL searches the trusted authorities for more in every
+  // handshake.
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   // Without this, an encrypted key makes OpenSSL ask at the terminal.
   SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return -1; });
   return context;

@@ -19,7 +19,7 @@ template <class Call>
 auto or_throw(Connection* connection, std::string_view operation, Call call) {
   return netpoll::or_throw(call, [&](std::error_code error) {
     if (!connection) detail::throw_error(error, operation);
-    detail::throw_error(error, fmt::format("{} {}", operation, connection->socket().remote_endpoint()));
+    detail::throw_error(error, fmt::format("{} {}", operation, connection->socket().remote_endpoint().to_string()));
   });
 }
 
