@@ -1,14 +1,18 @@
 # The C++ programs that ./dev bench runs. Each group builds only those that it needs.
 
-foreach name : ['sched_workloads', 'program_workloads', 'file_workloads', 'inspect_dump', 'stall_scenarios', 'extreme_workloads']
+foreach name : ['sched_workloads', 'program_workloads', 'file_workloads', 'line_workloads', 'inspect_dump', 'stall_scenarios', 'extreme_workloads']
   executable(name, name + '.cpp', include_directories: ramie_private_includes, dependencies: ramie_dep)
 endforeach
 
 bench_dep = declare_dependency(include_directories: ramie_private_includes, dependencies: [fmt_dep, liburing_dep])
 
-executable('load', 'load/main.cpp', 'load/driver.cpp', 'load/exchange.cpp', 'load/ring.cpp', dependencies: bench_dep)
+executable('load', 'load/main.cpp', 'load/driver.cpp', 'load/exchange.cpp', 'load/ring.cpp', 'load/tls_client.cpp',
+  dependencies: [bench_dep, openssl_dep],
+)
+executable('tls_echo', 'tls_echo.cpp', dependencies: ramie_tls_dep)
 
 executable('uring_echo', 'peers/cpp/uring_echo.cpp', dependencies: bench_dep)
+executable('pread_workloads', 'peers/cpp/pread_workloads.cpp', dependencies: [bench_dep, dependency('threads')])
 executable('epoll_echo', 'peers/cpp/epoll_echo.cpp', dependencies: bench_dep)
 
 boost_fiber_dep = dependency('boost', modules: ['context', 'fiber'], include_type: 'system')

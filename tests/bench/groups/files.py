@@ -1,4 +1,4 @@
-"""Reading a cached file, beside Go. peers/go/workloads/files.go defines the workloads."""
+"""Reading a cached file, beside Go and a bare pread loop. peers/go/workloads/files.go defines the workloads."""
 
 import os
 import tempfile
@@ -6,13 +6,17 @@ import tempfile
 from harness import workloads
 from harness.programs import BUILD, Go, Meson
 
-RUNTIMES = {"ramie": Meson("tests/bench/file_workloads"), "go": Go("workloads")}
+RUNTIMES = {
+    "ramie": Meson("tests/bench/file_workloads"),
+    "go": Go("workloads"),
+    "floor": Meson("tests/bench/pread_workloads"),
+}
 PROGRAMS = RUNTIMES.values()
 
 
 def add_arguments(parser):
     parser.add_argument("--folder", default=BUILD, help="on the file system to measure")
-    parser.add_argument("--rounds", type=int, default=3)
+    workloads.add_arguments(parser, ["read-64", "read-4k", "open-read-close"], [1])
 
 
 def run(arguments):
@@ -20,4 +24,5 @@ def run(arguments):
         file.write(b"".join(bytes([block % 256]) * 4096 for block in range(1024)))
         file.flush()
         os.environ["WORKLOAD_FILE"] = file.name
-        workloads.compare(RUNTIMES, ["read-64", "read-4k", "open-read-close"], 1, arguments.rounds)
+        for processors in arguments.processors:
+            workloads.compare(RUNTIMES, arguments.workloads, processors, arguments.rounds)

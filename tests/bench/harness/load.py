@@ -29,6 +29,7 @@ class Load:
     depth: int = 1  # Requests sent at once on a connection.
     rate: float = 0  # Sends a second, whatever the server does; 0 sends upon each reply.
     churn: bool = False  # A new connection for each send.
+    resume: bool = False  # With churn and TLS: each resumes an earlier session.
 
     def slice_seconds(self):
         """Long enough for each connection to be used a few times, and for a hundred sends."""
@@ -77,6 +78,7 @@ def generator(server, load, cpus):
         body.write_bytes(load.body)
         command = [GENERATOR.path, running.port, running.pid, load.connections, load.rate]
         mode = "udp" if server.speaks_udp else "churn" if load.churn else "keep"
+        mode += ("-resume" if load.resume else "-tls") * server.speaks_tls
         command += [mode, load.depth, request] + [body] * server.speaks_http
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         with subprocess.Popen(pinned(CPUS[-1:], command), **pipes) as process:
@@ -103,9 +105,8 @@ def paired_ratio(numerators, denominators):
     return median(above / below for above, below in zip(numerators, denominators))
 
 
-def compare(title, servers, load, rounds, cpus=CPUS[:1]):
-    """Measures and prints. Ratios are to the first server, and above 1 is better."""
-    results = measure(servers, load, rounds, cpus)
+def report(title, results):
+    """Ratios are to the first server, and above 1 is better. Without latencies, their columns are left out."""
     first = results[0]
     rows = [
         [
@@ -120,4 +121,10 @@ def compare(title, servers, load, rounds, cpus=CPUS[:1]):
     ]
     print(f"\n{title}")
     print_table(["", "req/s", "ratio", "CPU us/req", "ratio", "p50 us", "p99 us", "p99.9 us"], rows)
+
+
+def compare(title, servers, load, rounds, cpus=CPUS[:1]):
+    """Measures and prints."""
+    results = measure(servers, load, rounds, cpus)
+    report(title, results)
     return results

@@ -1,5 +1,8 @@
 """The servers that several groups measure."""
 
+import subprocess
+from pathlib import Path
+
 from .programs import Go, Meson, Rust, Script
 from .servers import Server
 
@@ -28,6 +31,14 @@ def ramie_echo(name, *flags, poller="uring"):
 def echo_peer(name, message_size):
     """The buffer has room to spare, so that a peer can tell from a short read that its socket is drained."""
     return Server(name, ECHO_PEERS[name], ["{port}", max(4096, message_size + 64)])
+
+
+def make_identity(folder):
+    """Returns the paths of a new self-signed P-256 certificate and of its key."""
+    certificate, key = Path(folder, ".cert"), Path(folder, ".key")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    return certificate, key
 
 
 def http_peer(name, root, *certificate_and_key):

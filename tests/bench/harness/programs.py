@@ -62,12 +62,16 @@ class Go(Cached):
         subprocess.run([go_compiler(), "build", "-o", self.path, *self.files], env=environment, check=True)
 
 
+def from_conda_forge(package, folder, wanted):
+    """The path `wanted` in conda-forge's package, which is the current release; None without micromamba."""
+    path = CACHE / folder / wanted
+    if not path.exists() and shutil.which("micromamba"):
+        subprocess.run(["micromamba", "create", "-qy", "-p", CACHE / folder, "-c", "conda-forge", package], check=True)
+    return path if path.exists() else None
+
+
 def go_compiler():
-    """conda-forge's Go, which is the current release, where micromamba can fetch it; otherwise the system's."""
-    current = CACHE / "go" / "bin" / "go"
-    if not current.exists() and shutil.which("micromamba"):
-        subprocess.run(["micromamba", "create", "-qy", "-p", CACHE / "go", "-c", "conda-forge", "go-nocgo"], check=True)
-    return current if current.exists() else "go"
+    return from_conda_forge("go-nocgo", "go", "bin/go") or "go"
 
 
 class Rust(Cached):

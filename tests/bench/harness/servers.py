@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import CPUS, BenchmarkError, pinned
+
+TRUSTING_CLIENT = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+TRUSTING_CLIENT.check_hostname = False
+TRUSTING_CLIENT.verify_mode = ssl.CERT_NONE
 
 
 @dataclass
@@ -23,6 +28,7 @@ class Server:
     environment: dict = field(default_factory=dict)
     speaks_http: bool = False
     speaks_udp: bool = False
+    speaks_tls: bool = False
 
 
 @dataclass
@@ -32,7 +38,9 @@ class Running:
     pid: int
 
     def connect(self):
-        return socket.create_connection(("127.0.0.1", self.port), timeout=10)
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=10)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return TRUSTING_CLIENT.wrap_socket(connection) if self.server.speaks_tls else connection
 
     def probe(self):
         """Raises ConnectionRefusedError until the server is there."""
@@ -43,6 +51,9 @@ class Running:
             if self.server.speaks_udp:
                 client.send(b"?")
                 client.recv(1)
+
+    def cpu_seconds(self):
+        return time.clock_gettime((~self.pid << 3) | 2)  # What clock_getcpuclockid(3) gives.
 
     def memory(self):
         """Resident bytes plus page tables."""

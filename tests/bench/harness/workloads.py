@@ -31,7 +31,7 @@ def measure(programs, workload, processors, rounds):
 
 
 def lead(times):
-    peers = [time for name, time in times.items() if name != "ramie"]
+    peers = [time for name, time in times.items() if name not in ("ramie", "floor")]
     return f"{min(peers) / times['ramie']:.2f}x" if peers and "ramie" in times else "-"
 
 
@@ -42,7 +42,7 @@ def add_arguments(parser, workloads, processors):
 
 
 def compare(programs, workloads, processors, rounds):
-    """Measures and prints, with how many times faster "ramie" is than the best of the others."""
+    """Measures and prints, with how many times faster "ramie" is than the best peer. A "floor" is no peer."""
     results = {workload: measure(programs, workload, processors, rounds) for workload in workloads}
     rows = [
         [workload, *(f"{times[name]:.1f}" if name in times else "-" for name in programs), lead(times)]

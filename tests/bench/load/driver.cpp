@@ -14,7 +14,8 @@ namespace {
 constexpr std::chrono::seconds patience{20};
 
 Ring ring_for(const Shape& shape, const Exchange& exchange) {
-  const std::size_t size = std::clamp<std::size_t>(exchange.replies_size(), 256, 65536);
+  const std::size_t spare = shape.security == Security::plain ? 0 : 1024;  // For a handshake, or records' overhead.
+  const std::size_t size = std::clamp<std::size_t>(exchange.replies_size() + spare, 256, 65536);
   const std::size_t count = shape.connections * (1 + exchange.replies_size() / size);
   return {std::min(count, Ring::max_buffers), size};
 }
@@ -48,6 +49,7 @@ std::vector<Seconds> Driver::run_slice(Seconds length) {
 
 void Driver::open(Connection& connection) {
   connection.fd = posix::connect_to(shape_.port, shape_.udp ? posix::udp_socket() : posix::tcp_socket());
+  if (uses_tls()) connection.tls.restart(shape_.security == Security::resumed_tls);
   receive(connection);
 }
 
@@ -65,17 +67,35 @@ void Driver::start(Clock::time_point due) {
   connection.started = due;
   connection.received = 0;
   if (shape_.churn) open(connection);
-  const std::string_view requests = exchange_.requests();
+  if (uses_tls()) connection.tls.write(exchange_.requests());
+  send(connection, uses_tls() ? connection.tls.take_output() : exchange_.requests());
+}
+
+void Driver::send(const Connection& connection, std::string_view bytes) {
+  if (bytes.empty()) return;
   io_uring_sqe* entry = ring_.entry();
-  io_uring_prep_send(entry, connection.fd, requests.data(), requests.size(), MSG_WAITALL | MSG_NOSIGNAL);
+  io_uring_prep_send(entry, connection.fd, bytes.data(), bytes.size(), MSG_WAITALL | MSG_NOSIGNAL);
   entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
   io_uring_sqe_set_data(entry, nullptr);
+}
+
+void Driver::hang_up(Connection& connection) const {
+  if (uses_tls()) {
+    connection.tls.write_close_notify();
+    const std::string_view farewell = connection.tls.take_output();
+    ::send(connection.fd, farewell.data(), farewell.size(), MSG_NOSIGNAL);
+  }
+  close(connection.fd);
 }
 
 void Driver::complete(const io_uring_cqe& completion, std::string_view bytes) {
   auto* connection = static_cast<Connection*>(io_uring_cqe_get_data(&completion));
   if (connection == nullptr || (bytes.empty() && completion.res != -ENOBUFS)) {
     throw std::runtime_error("the server dropped a connection");
+  }
+  if (uses_tls()) {
+    bytes = connection->tls.read(bytes);
+    send(*connection, connection->tls.take_output());
   }
   if (!exchange_.matches(connection->received, bytes)) throw std::runtime_error("the server sent wrong bytes");
   connection->received += bytes.size();
@@ -85,7 +105,7 @@ void Driver::complete(const io_uring_cqe& completion, std::string_view bytes) {
     idle_.push_back(connection);
   }
   if (answered && shape_.churn) {
-    close(connection->fd);
+    hang_up(*connection);
   } else if ((completion.flags & IORING_CQE_F_MORE) == 0) {
     receive(*connection);
   }

@@ -7,11 +7,15 @@
 
 #include "tests/bench/load/exchange.hpp"
 #include "tests/bench/load/ring.hpp"
+#include "tests/bench/load/tls_client.hpp"
 
 namespace bench {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
+
+/// With `resumed_tls`, a new connection resumes the session of the one that it replaces.
+enum class Security : std::uint8_t { plain, tls, resumed_tls };
 
 struct Shape {
   std::uint16_t port = 0;
@@ -26,6 +30,8 @@ struct Shape {
 
   /// Whether a connection is a UDP socket. A lost datagram counts as a stall.
   bool udp = false;
+
+  Security security = Security::plain;
 };
 
 /// Loads one server, a slice of time at a call. It spins rather than sleeps, and throws at the first wrong byte.
@@ -41,10 +47,14 @@ class Driver {
     int fd = -1;
     std::size_t received = 0;
     Clock::time_point started;
+    TlsClient tls;
   };
 
+  [[nodiscard]] bool uses_tls() const { return shape_.security != Security::plain; }
   void open(Connection& connection);
   void receive(Connection& connection);
+  void send(const Connection& connection, std::string_view bytes);
+  void hang_up(Connection& connection) const;
   void start(Clock::time_point due);
   void complete(const io_uring_cqe& completion, std::string_view bytes);
 

@@ -45,6 +45,11 @@ double quantile(std::vector<Seconds>& values, double fraction) {
   return nth->count();
 }
 
+bench::Security security_of(std::string_view mode) {
+  if (mode.ends_with("-resume")) return bench::Security::resumed_tls;
+  return mode.ends_with("-tls") ? bench::Security::tls : bench::Security::plain;
+}
+
 void take_turns(bench::Driver& driver, std::size_t depth, pid_t server) {
   std::vector<Seconds> all;
   bool warm = false;
@@ -68,14 +73,16 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() != 7 && words.size() != 8) {
     fmt::print(stderr,
-               "usage: load PORT SERVER_PID CONNECTIONS RATE keep|churn|udp DEPTH REQUEST_FILE [HTTP_BODY_FILE]\n");
+               "usage: load PORT SERVER_PID CONNECTIONS RATE MODE DEPTH REQUEST_FILE [HTTP_BODY_FILE]\n"
+               "MODE is keep, churn, udp, keep-tls, churn-tls or churn-resume\n");
     return 2;
   }
   const bench::Shape shape{.port = static_cast<std::uint16_t>(std::stoul(words[0])),
                            .connections = std::stoul(words[2]),
                            .rate = std::stod(words[3]),
-                           .churn = words[4] == "churn",
-                           .udp = words[4] == "udp"};
+                           .churn = words[4].starts_with("churn"),
+                           .udp = words[4] == "udp",
+                           .security = security_of(words[4])};
   const std::size_t depth = std::stoul(words[5]);
   const std::string request = contents_of(words[6]);
   bench::Driver driver(shape, words.size() == 8

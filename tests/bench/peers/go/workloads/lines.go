@@ -1,0 +1,99 @@
+// Buffered reading and writing, with buffers of 32 KiB and no allocation for an item. The folder that WORKLOAD_FOLDER
+// names has three cached files, each read over and over: "short" and "long" hold lines, and in "frames" each item
+// follows a byte that gives its length. Every item is in square brackets.
+package main
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+)
+
+const streamBuffer = 32 << 10
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func inFolder(name string) string { return filepath.Join(os.Getenv("WORKLOAD_FOLDER"), name) }
+
+func checkItem(item []byte) {
+	if item[0] != '[' || item[len(item)-1] != ']' {
+		panic("wrong item")
+	}
+}
+
+// These two read up to `left` items, and return how many are still to be read.
+
+func readLines(in *bufio.Reader, left int) int {
+	for ; left > 0; left-- {
+		line, _, err := in.ReadLine()
+		if err != nil {
+			break
+		}
+		checkItem(line)
+	}
+	return left
+}
+
+func readFrames(in *bufio.Reader, left int) int {
+	for ; left > 0; left-- {
+		size, err := in.ReadByte()
+		if err != nil {
+			break
+		}
+		frame, _ := in.Peek(int(size))
+		checkItem(frame)
+		in.Discard(len(frame))
+	}
+	return left
+}
+
+func fromFile(name string, read func(*bufio.Reader, int) int) {
+	in := bufio.NewReaderSize(nil, streamBuffer)
+	for left := operations; left > 0; {
+		file := must(os.Open(inFolder(name)))
+		in.Reset(file)
+		left = read(in, left)
+		file.Close()
+	}
+}
+
+func fromSocket(name string) {
+	text := must(os.ReadFile(inFolder(name)))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	sender := must(net.Dial("tcp", listener.Addr().String()))
+	go func() {
+		for {
+			must(sender.Write(text))
+		}
+	}()
+	if readLines(bufio.NewReaderSize(must(listener.Accept()), streamBuffer), operations) != 0 {
+		panic("too few lines")
+	}
+}
+
+// An operation writes a piece of 8 to 71 bytes and a newline. The sink drops them, so that only the writer is timed.
+func smallWrites() {
+	piece := make([]byte, 72)
+	out := bufio.NewWriterSize(io.Discard, streamBuffer)
+	for turn := 0; turn < operations; turn++ {
+		out.Write(piece[:8+turn*7%64])
+		out.WriteByte('\n')
+	}
+	out.Flush()
+}
+
+func init() {
+	workloads["short-lines"] = func() { fromFile("short", readLines) }
+	workloads["long-lines"] = func() { fromFile("long", readLines) }
+	workloads["socket-short-lines"] = func() { fromSocket("short") }
+	workloads["socket-long-lines"] = func() { fromSocket("long") }
+	workloads["frames"] = func() { fromFile("frames", readFrames) }
+	workloads["small-writes"] = smallWrites
+}
