@@ -2,6 +2,7 @@
 
 #include "netpoll/poller/net_poller.hpp"
 
+#include <new>
 #include <thread>
 
 #include "runtime/os/threads.hpp"
@@ -18,11 +19,12 @@ constexpr std::size_t enough_runnable = 32;
 constexpr std::uint64_t key_bit = 1;
 constexpr std::uint64_t epoll_bit = 2;
 
-/// Used on g0 only, where the thread cannot change.
-std::optional<Ring>& ring_of_thread() noexcept {
-  thread_local std::optional<Ring> ring;
-  return ring;
-}
+/// Used on g0 only, where the thread cannot change. It has no destructor, because the C library aborts if it lacks the
+/// memory to register one.
+constinit thread_local struct {
+  Ring* ring = nullptr;
+  bool serves_a_p = false;
+} of_thread;
 
 std::uint64_t new_epoll_tag() noexcept {
   static constinit Atomic<std::uint64_t> tags{0};
@@ -42,14 +44,30 @@ void NetPoller::use_ring(Ring* ring) noexcept {
 }
 
 void NetPoller::adopt_ring() noexcept {
-  std::optional<Ring>& ring = ring_of_thread();
-  if (!ring || ring->refusal()) ring.emplace();
-  ring_allowed_at_ = ring->refusal() ? Clock::now() + refused_ring_retry : never;
-  if (ring->refusal()) return;
-  use_ring(&*ring);
+  if (!of_thread.ring) of_thread.ring = new (std::nothrow) Ring;
+  if (of_thread.ring && of_thread.ring->refusal()) sched::release_thread_resources();
+  ring_allowed_at_ = of_thread.ring ? never : Clock::now() + refused_ring_retry;
+  if (!of_thread.ring) return;
+  of_thread.serves_a_p = true;
+  use_ring(of_thread.ring);
+  watch_epoll_set();
+}
+
+/// A poll with an earlier tag is removed when it next reports.
+void NetPoller::watch_epoll_set() noexcept {
   epoll_tag_ = new_epoll_tag();
   ring_->add_poll(epoll_.fd(), POLLIN, epoll_tag_);
   ring_->submit();
+}
+
+void NetPoller::tend_ring() noexcept {
+  if (ring_->has_losses()) {
+    // Some polls have ended unannounced, and there is no telling which. Each waiter tries again, and arms a new one.
+    ring_->forget_losses();
+    drop_all();
+    watch_epoll_set();
+  }
+  ring_->remove_doomed();
 }
 
 void NetPoller::arrive() noexcept {
@@ -66,9 +84,9 @@ void NetPoller::arrive() noexcept {
 }
 
 void NetPoller::depart() noexcept {
-  const std::optional<Ring>& own = ring_of_thread();
-  const SpinGuard guard(visible_ring_lock_);
-  if (own && visible_ring_ == &*own) visible_ring_ = nullptr;
+  if (!std::exchange(of_thread.serves_a_p, false)) return;
+  if (const SpinGuard guard(visible_ring_lock_); visible_ring_ == of_thread.ring) visible_ring_ = nullptr;
+  empty(*of_thread.ring);
 }
 
 void NetPoller::retire() noexcept {
@@ -95,19 +113,16 @@ bool NetPoller::try_list(Transfer& transfer) noexcept {
 void NetPoller::queue_requests() noexcept {
   has_backlog_.store(evacuation_.has_value(), relaxed);
   if (unarmed_ != 0) submit_polls();
-  if (has_doomed_.load(relaxed)) [[unlikely]] {
-    const std::scoped_lock lock(doomed_mutex_);
-    has_doomed_.store(false, relaxed);
-    for (const Key key : std::exchange(doomed_, {})) {
-      if (ring_) ring_->remove_poll(static_cast<std::uint64_t>(key));
-    }
-  }
+  if (ring_ && ring_->needs_care()) [[unlikely]]
+    tend_ring();
+  // They may have been listed before a handoff, or a flood of events.
+  const bool go_in_ring = ring_ && ring_->has_room_for(listed_);
   for (Transfer* transfer : std::span(transfers_).first(std::exchange(listed_, 0))) {
-    if (ring_) {
+    if (go_in_ring) {
       ring_->add_transfer(*transfer);
       ++in_flight_;
     } else {
-      transfer->perform();  // It was listed before a handoff.
+      transfer->perform();
       p_.push(*transfer->g);
     }
   }
@@ -125,12 +140,12 @@ void NetPoller::reap() noexcept {
   for (;;) {
     ring_->reap([this](const Ring::Completion& completion) { on_completion(completion); });
     if (in_flight_ == 0) return;
-    ring_->submit_and_fetch();  // Their completions overflowed.
+    ring_->submit_and_fetch();
   }
 }
 
 void NetPoller::on_completion(const Ring::Completion& completion) noexcept {
-  const bool goes_on = (completion.flags & IORING_CQE_F_MORE) != 0;
+  const bool goes_on = completion.goes_on();
   if ((completion.tag & key_bit) != 0) {
     PollDesc* desc = PollDesc::from(Key{completion.tag});
     if (!desc) {
@@ -145,7 +160,7 @@ void NetPoller::on_completion(const Ring::Completion& completion) noexcept {
     epoll_has_events_ = true;
     if (!goes_on) ring_->add_poll(epoll_.fd(), POLLIN, epoll_tag_);
   } else if ((completion.tag & epoll_bit) != 0) {
-    if (goes_on) ring_->remove_poll(completion.tag);  // From an earlier P of this thread's.
+    if (goes_on) ring_->remove_poll(completion.tag);
   } else if (completion.tag != 0) {
     Transfer& transfer = *reinterpret_cast<Transfer*>(completion.tag);  // NOLINT(performance-no-int-to-ptr)
     transfer.result = completion.result;
@@ -217,7 +232,7 @@ bool NetPoller::spin(Instant until) noexcept {
 }
 
 void NetPoller::wait(Instant now, Instant until) noexcept {
-  if (has_backlog_.load(relaxed) || has_doomed_.load(relaxed) || (ring_ && epoll_has_events_)) return;
+  if (has_backlog_.load(relaxed) || (ring_ && (epoll_has_events_ || ring_->needs_care()))) return;
   const std::uint64_t events_before = traffic_.events();
   const Duration allowance = traffic_.spin_allowance();
   const Instant spun_until = allowance == Duration::zero() ? now : std::min(now + allowance, until);
@@ -234,8 +249,11 @@ void NetPoller::wait(Instant now, Instant until) noexcept {
 }
 
 bool NetPoller::has_work() const noexcept {
-  if (has_backlog_.load(relaxed) || has_doomed_.load(relaxed)) return true;
-  if (const SpinGuard guard(visible_ring_lock_); visible_ring_ && visible_ring_->has_events()) return true;
+  if (has_backlog_.load(relaxed)) return true;
+  if (const SpinGuard guard(visible_ring_lock_);
+      visible_ring_ && (visible_ring_->has_events() || visible_ring_->needs_care())) {
+    return true;
+  }
   return epoll_is_used_.load(relaxed) && epoll_.has_events();
 }
 
@@ -258,5 +276,7 @@ poller_kind resolve_poller(poller_kind wanted) {
 }
 
 std::unique_ptr<Poller> make_poller(P& p, poller_kind kind) { return std::make_unique<netpoll::NetPoller>(p, kind); }
+
+void release_thread_resources() noexcept { delete std::exchange(netpoll::of_thread.ring, nullptr); }
 
 }  // namespace ramie::sched

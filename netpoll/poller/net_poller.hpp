@@ -5,18 +5,18 @@
 // really closed by close(), such as listeners, and is itself watched by the ring. Without a ring everything is in the
 // epoll set and each transfer is a system call: that is the whole of the epoll back end.
 //
-// Only its own thread can work a ring, and that thread may be stuck in a fiber. So nobody ever asks a ring for
-// anything. To stop watching a socket is to change its epoch, and a ring removes a poll when it next reports under an
-// old one. After a handoff the new M moves the connections from the old ring to the epoll set, which any thread can
-// work, so further handoffs cost nothing. Once the P has stayed put for a while, the active ones move back to a ring.
+// Only its own thread can work a ring, and that thread may be stuck in a fiber. So nobody ever waits for a ring. To
+// stop watching a socket is to change its epoch. The poll that is left behind holds the socket open, so it is doomed,
+// for the ring's thread to remove when it can; or else close() shuts the socket down, and the ring removes the poll on
+// that last event. A thread that has lost its P empties its ring, while the new M moves the connections to the epoll
+// set, which any thread can work, so further handoffs cost nothing. Once the P has stayed put for a while, the active
+// ones move back to a ring.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <optional>
-#include <vector>
 
 #include "netpoll/poller/epoll_set.hpp"
 #include "netpoll/poller/poll_desc.hpp"
@@ -56,6 +56,8 @@ class NetPoller final : public sched::Poller {
 
   /// For close(), on any thread. Tells whether a ring may still hold a poll on it.
   static bool forget(PollDesc& desc, Sharing sharing) noexcept;
+  /// From any thread. Tells whether it was in one; it then has no watcher, and its waiters must be woken.
+  static bool take_out_of_ring(PollDesc& desc) noexcept;
 
   [[nodiscard]] const Traffic& traffic() const noexcept { return traffic_; }
 
@@ -67,8 +69,8 @@ class NetPoller final : public sched::Poller {
   // watching.cpp
   [[nodiscard]] Place place_for(const PollDesc& desc) const noexcept;
   std::error_code take_over(PollDesc& desc, Place place) noexcept;
-  static void unwatch(PollDesc& desc) noexcept;
-  void doom(Key key) noexcept;
+  static void unwatch(PollDesc& desc, const NetPoller* own) noexcept;
+  static void empty(Ring& ring) noexcept;
   void submit_polls() noexcept;
   void on_poll_ended(PollDesc& desc, Key key) noexcept;
   void evacuate_some() noexcept;
@@ -77,6 +79,8 @@ class NetPoller final : public sched::Poller {
   // net_poller.cpp
   void use_ring(Ring* ring) noexcept;
   void adopt_ring() noexcept;
+  void watch_epoll_set() noexcept;
+  void tend_ring() noexcept;
   void queue_requests() noexcept;
   void reap() noexcept;
   void on_completion(const Ring::Completion& completion) noexcept;
@@ -107,9 +111,6 @@ class NetPoller final : public sched::Poller {
   Atomic<bool> epoll_is_used_{false};
   mutable SpinLock visible_ring_lock_;
   const Ring* visible_ring_ = nullptr;  // For sysmon, while the ring's thread is sure to exist.
-  Atomic<bool> has_doomed_{false};
-  std::mutex doomed_mutex_;
-  std::vector<Key> doomed_;  // Polls on closed sockets that will give no last event.
 };
 
 }  // namespace ramie::netpoll

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "netpoll/poller/net_poller.hpp"
+#include "runtime/os/immortal.hpp"
 
 namespace ramie::netpoll {
 namespace {
@@ -17,14 +18,9 @@ constexpr unsigned address_shift = epoch_bits + 1 - 3;
 constexpr std::uint64_t epoch_mask = (std::uint64_t{1} << epoch_bits) - 1;
 static_assert(alignof(PollDesc) >= 8);
 
-/// Every pollDesc of the process. It is never destroyed, because a socket may be a static object.
+/// Every pollDesc of the process.
 class Table {
  public:
-  static Table& instance() {
-    static auto* const table = new Table;
-    return *table;
-  }
-
   PollDesc& take() {
     const std::scoped_lock lock(mutex_);
     if (free_.empty()) grow();
@@ -62,12 +58,14 @@ class Table {
   std::vector<PollDesc*> free_;
 };
 
+constinit os::Immortal<Table> table;  // A socket may be a static object.
+
 }  // namespace
 
 PollHandle PollDesc::open(os::UniqueFd fd, DescKind kind, const net::endpoint& address) {
   // If this throws, the user's descriptor must survive it.
   const int borrowed = kind == DescKind::borrowed ? fd.release() : -1;
-  PollDesc& desc = Table::instance().take();
+  PollDesc& desc = table->take();
   desc.fd_ = kind == DescKind::borrowed ? borrowed : fd.release();
   desc.kind_ = kind;
   desc.address_ = address;
@@ -88,7 +86,7 @@ PollDesc& PollDesc::of(const PollHandle& handle) noexcept {
 }
 
 std::optional<std::size_t> PollDesc::for_each(std::size_t first, FunctionRef<bool(PollDesc&)> visit) noexcept {
-  for (std::span<PollDesc> run; !(run = Table::instance().run_from(first)).empty();) {
+  for (std::span<PollDesc> run; !(run = table->run_from(first)).empty();) {
     for (PollDesc& desc : run) {
       ++first;
       if (!visit(desc)) return first;
@@ -110,7 +108,10 @@ PollDesc* PollDesc::from(Key key) noexcept {
 
 int PollDesc::expose() noexcept {
   if (is_closed()) return -1;
-  exposed_.store(true, relaxed);
+  if (!is_exposed()) {
+    exposed_.store(true, relaxed);
+    if (NetPoller::take_out_of_ring(*this)) notify(POLLIN | POLLOUT, goready);
+  }
   return fd_;
 }
 
@@ -145,7 +146,7 @@ void PollDesc::release_descriptor() noexcept {
   if ((life_.fetch_and(~holds_fd, acq_rel) & owned) == 0) recycle();
 }
 
-void PollDesc::recycle() noexcept { Table::instance().give_back(*this); }
+void PollDesc::recycle() noexcept { table->give_back(*this); }
 
 }  // namespace ramie::netpoll
 

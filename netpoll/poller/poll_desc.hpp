@@ -34,6 +34,7 @@ using namespace detail;  // NOLINT(google-build-using-namespace)
 using sched::G;
 
 class NetPoller;
+class Ring;
 
 enum class Direction : std::uint8_t { read, write };
 
@@ -56,6 +57,7 @@ using Events = std::uint32_t;
 /// Who tells a pollDesc of its events. Written under its lock, and read without as a hint.
 struct Watch {
   Atomic<NetPoller*> poller{nullptr};
+  Atomic<Ring*> ring{nullptr};  // The one with its poll, until that ring's thread has left the P.
   Atomic<std::uint32_t> epoch{0};
   Atomic<std::uint16_t> window{0};  // The poller's last balancing window with an event.
   Atomic<std::uint8_t> strays{0};   // Waits in a row for which another watcher would have been better.
@@ -67,6 +69,7 @@ struct Watch {
   /// Leaves it without a watcher.
   void end_epoch() noexcept {
     poller.store(nullptr, relaxed);
+    ring.store(nullptr, release);  // Pairs with NetPoller::empty().
     epoch.store(epoch.load(relaxed) + 1, relaxed);
     strays.store(0, relaxed);
   }

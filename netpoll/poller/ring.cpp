@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
+#include <array>
 #include <csignal>
+#include <new>
+#include <span>
 
 #include "runtime/os/bell.hpp"
 
@@ -66,17 +68,51 @@ void Ring::add_poll(int fd, Events interest, std::uint64_t tag) noexcept {
   io_uring_sqe_set_data64(&sqe, tag);
 }
 
-void Ring::remove_poll(std::uint64_t tag) noexcept {
+// Not IORING_OP_POLL_REMOVE, which refuses a poll that has an event pending. If that event's data has been read by
+// then, no completion follows either, and the poll would stay for good.
+void Ring::cancel(std::uint64_t tag, unsigned flags) noexcept {
   io_uring_sqe& sqe = next_entry();
-  io_uring_prep_poll_remove(&sqe, tag);
+  io_uring_prep_cancel64(&sqe, tag, static_cast<int>(flags));
   io_uring_sqe_set_data64(&sqe, 0);
   sqe.flags |= IOSQE_CQE_SKIP_SUCCESS;
 }
 
+void Ring::doom(std::uint64_t tag) noexcept {
+  const std::scoped_lock lock(doomed_mutex_);
+  try {
+    doomed_.push_back(tag);
+  } catch (const std::bad_alloc&) {
+    doomed_is_incomplete_ = true;
+  }
+  has_doomed_.store(true, relaxed);
+}
+
+void Ring::remove_doomed() noexcept {
+  if (!has_doomed_.load(relaxed)) return;
+  std::array<std::uint64_t, completion_capacity / 4> batch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::unique_lock lock(doomed_mutex_);
+  const std::size_t count = std::min(doomed_.size(), batch.size());
+  std::ranges::copy(std::span(doomed_).last(count), batch.begin());
+  doomed_.resize(doomed_.size() - count);
+  if (doomed_.empty()) doomed_.shrink_to_fit();
+  has_doomed_.store(!doomed_.empty(), relaxed);
+  const bool is_incomplete = std::exchange(doomed_is_incomplete_, false);
+  lock.unlock();
+
+  for (const std::uint64_t tag : std::span(batch).first(count)) remove_poll(tag);
+  // Their sockets are armed again, as after any poll that ends.
+  if (is_incomplete) cancel(0, IORING_ASYNC_CANCEL_ANY);
+}
+
+bool Ring::has_room_for(std::size_t transfers) const noexcept {
+  // Requests that go in together complete before any event is posted, but behind whatever has overflowed.
+  return io_uring_sq_space_left(&ring_) >= transfers && io_uring_cq_ready(&ring_) <= completion_capacity / 2 &&
+         (shared(ring_.sq.kflags) & IORING_SQ_CQ_OVERFLOW) == 0;
+}
+
 bool Ring::has_events() const noexcept {
-  const auto read = [](unsigned* shared) { return std::atomic_ref(*shared).load(relaxed); };
-  return (read(ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0 ||
-         read(ring_.cq.khead) != read(ring_.cq.ktail);
+  return (shared(ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0 ||
+         shared(ring_.cq.khead) != shared(ring_.cq.ktail);
 }
 
 void Ring::submit() noexcept {
@@ -91,10 +127,11 @@ void Ring::submit_and_fetch() noexcept {
   submit();
   // The kernel queues an event and then raises the flag, so the flag can outlive an event that was fetched in between.
   // It lowers the flag only when it has events to run, which would leave has_events() true for good. The second fetch
-  // covers an event whose flag is lowered here.
+  // covers an event whose flag is lowered here, for which the kernel would not raise it again.
   if (io_uring_cq_ready(&ring_) == 0 && has_events()) [[unlikely]] {
     std::atomic_ref(*ring_.sq.kflags).fetch_and(~IORING_SQ_TASKRUN);
-    io_uring_submit_and_get_events(&ring_);
+    while (io_uring_get_events(&ring_) == -EINTR) {
+    }
   }
 }
 

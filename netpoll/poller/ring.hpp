@@ -2,8 +2,11 @@
 
 #include <liburing.h>
 
+#include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <system_error>
+#include <vector>
 
 #include "netpoll/poller/transfer.hpp"
 
@@ -26,8 +29,22 @@ class Ring {
   // These queue a request, for the next submit().
   void add_transfer(Transfer& transfer) noexcept;
   void add_poll(int fd, Events interest, std::uint64_t tag) noexcept;
-  void remove_poll(std::uint64_t tag) noexcept;
+  void remove_poll(std::uint64_t tag) noexcept { cancel(tag, 0); }
 
+  /// From any thread: leaves a poll for remove_doomed().
+  void doom(std::uint64_t tag) noexcept;
+  /// Queues the removal of a batch of those. If one was forgotten for lack of memory, it ends every poll.
+  void remove_doomed() noexcept;
+
+  /// Whether that many transfers can be added and submitted with no risk to their completions. The kernel drops a
+  /// completion if it has neither room nor memory for it, and a transfer's could never be made up for.
+  [[nodiscard]] bool has_room_for(std::size_t transfers) const noexcept;
+  /// Whether it has dropped any since forget_losses(). Those are the last ones of polls. From any thread.
+  [[nodiscard]] bool has_losses() const noexcept { return shared(ring_.cq.koverflow) != known_losses_.load(relaxed); }
+  void forget_losses() noexcept { known_losses_.store(shared(ring_.cq.koverflow), relaxed); }
+
+  /// Whether has_losses(), or polls are doomed. From any thread.
+  [[nodiscard]] bool needs_care() const noexcept { return has_doomed_.load(relaxed) || has_losses(); }
   [[nodiscard]] bool has_requests() const noexcept { return io_uring_sq_ready(&ring_) != 0; }
   /// Whether the kernel has events to post, or has posted some. From any thread.
   [[nodiscard]] bool has_events() const noexcept;
@@ -53,13 +70,24 @@ class Ring {
     std::uint64_t tag;  // A Transfer's address, a poll's tag, or 0 for a removal.
     std::int32_t result;
     std::uint32_t flags;
+
+    /// Whether it is from a poll that is still there.
+    [[nodiscard]] bool goes_on() const noexcept { return (flags & IORING_CQE_F_MORE) != 0; }
   };
 
  private:
+  // NOLINTNEXTLINE(readability-non-const-parameter): atomic_ref takes no const.
+  static unsigned shared(unsigned* word) noexcept { return std::atomic_ref(*word).load(relaxed); }
   io_uring_sqe& next_entry() noexcept;
+  void cancel(std::uint64_t tag, unsigned flags) noexcept;
 
   io_uring ring_{};
   std::error_code refusal_;
+  Atomic<unsigned> known_losses_{0};
+  Atomic<bool> has_doomed_{false};
+  std::mutex doomed_mutex_;
+  std::vector<std::uint64_t> doomed_;
+  bool doomed_is_incomplete_ = false;
 };
 
 }  // namespace ramie::netpoll

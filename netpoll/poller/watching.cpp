@@ -2,7 +2,7 @@
 // watcher reports whatever is ready at that moment, so no event is lost in a move. When a descriptor is left with no
 // watcher its waiters are woken, and they find it one.
 
-#include <new>
+#include <mutex>
 
 #include "netpoll/poller/net_poller.hpp"
 #include "runtime/sched/queueing.hpp"
@@ -25,19 +25,24 @@ NetPoller::Place NetPoller::place_for(const PollDesc& desc) const noexcept {
   return ring_ && desc.kind() <= DescKind::stream && !desc.is_exposed() ? Place::ring : Place::epoll;
 }
 
-/// Under the lock.
-void NetPoller::unwatch(PollDesc& desc) noexcept {
+/// Under the lock. `own` is the poller of the caller's P, if any, which needs no waking.
+void NetPoller::unwatch(PollDesc& desc, const NetPoller* own) noexcept {
   Watch& watch = desc.watch;
-  const NetPoller* poller = watch.poller.load(relaxed);
-  if (poller && !watch.in_ring.load(relaxed)) poller->epoll_.remove(desc.fd());
+  NetPoller* poller = watch.poller.load(relaxed);
+  if (Ring* ring = watch.ring.load(relaxed)) {
+    ring->doom(static_cast<std::uint64_t>(desc.key()));
+    if (poller != own) poller->wake();
+  } else if (poller && !watch.in_ring.load(relaxed)) {
+    poller->epoll_.remove(desc.fd());
+  }
   watch.end_epoch();
 }
 
-/// Under the lock, on a descriptor that is open. With Place::epoll, from any thread.
+/// Under the lock, on a descriptor that is open and has no watcher. With Place::epoll, from any thread.
 std::error_code NetPoller::take_over(PollDesc& desc, Place place) noexcept {
-  unwatch(desc);
   Watch& watch = desc.watch;
   if (place == Place::ring) {
+    watch.ring.store(ring_, relaxed);
     watch.ever_in_ring = true;
     polls_[unarmed_++] = desc.key();
     has_backlog_.store(true, relaxed);
@@ -70,6 +75,7 @@ std::error_code NetPoller::watch(sched::P* p, PollDesc& desc, Direction directio
     const SpinGuard guard(watch.lock);
     if (desc.is_closed()) return std::make_error_code(std::errc::bad_file_descriptor);
     if (direction == Direction::write) watch.writes.store(true, relaxed);
+    unwatch(desc, p ? &local : nullptr);
     error = local.take_over(desc, place);
   }
   if (error) {
@@ -84,10 +90,8 @@ std::error_code NetPoller::watch(sched::P* p, PollDesc& desc, Direction directio
 bool NetPoller::forget(PollDesc& desc, Sharing sharing) noexcept {
   Watch& watch = desc.watch;
   const SpinGuard guard(watch.lock);
-  NetPoller* poller = watch.poller.load(relaxed);
-  if (poller && sharing == Sharing::possible) {
-    if (watch.in_ring.load(relaxed)) poller->doom(desc.key());
-    unwatch(desc);
+  if (sharing == Sharing::possible) {
+    unwatch(desc, nullptr);
   } else {
     watch.end_epoch();  // Closing the last descriptor of a file takes it out of an epoll set.
   }
@@ -95,11 +99,35 @@ bool NetPoller::forget(PollDesc& desc, Sharing sharing) noexcept {
   return std::exchange(watch.ever_in_ring, false);
 }
 
-void NetPoller::doom(Key key) noexcept {
-  const std::scoped_lock lock(doomed_mutex_);
-  doomed_.push_back(key);
-  has_doomed_.store(true, relaxed);
-  wake();
+bool NetPoller::take_out_of_ring(PollDesc& desc) noexcept {
+  const SpinGuard guard(desc.watch.lock);
+  if (!desc.watch.ring.load(relaxed)) return false;
+  unwatch(desc, nullptr);
+  return true;
+}
+
+/// For the ring's thread, which has left the P. Afterwards no pollDesc refers to the ring. Their events are dropped,
+/// because each descriptor is about to get another watcher.
+void NetPoller::empty(Ring& ring) noexcept {
+  PollDesc::for_each(0, [&](PollDesc& desc) {
+    // Whoever has cleared this is done with the ring: pairs with end_epoch().
+    if (desc.watch.ring.load(acquire) != &ring) return true;
+    std::unique_lock lock(desc.watch.lock);
+    if (desc.watch.ring.load(relaxed) != &ring) return true;
+    desc.watch.ring.store(nullptr, relaxed);
+    const Key key = desc.key();
+    lock.unlock();
+    ring.remove_poll(static_cast<std::uint64_t>(key));
+    return true;
+  });
+  do {
+    ring.remove_doomed();
+    ring.submit_and_fetch();
+    ring.reap([&](const Ring::Completion& completion) {
+      if (completion.goes_on()) ring.remove_poll(completion.tag);
+    });
+    ring.forget_losses();
+  } while (ring.needs_care() || ring.has_requests() || ring.has_events());
 }
 
 void NetPoller::submit_polls() noexcept {
@@ -131,6 +159,7 @@ void NetPoller::evacuate_some() noexcept {
     std::unique_lock lock(watch.lock);
     // close() forgets it under this lock before it lets go of the descriptor.
     if (watch.poller.load(relaxed) != this) return true;
+    unwatch(desc, this);
     const std::error_code error = take_over(desc, Place::epoll);
     lock.unlock();
     if (error) on_event(desc, POLLIN | POLLOUT);
@@ -144,7 +173,7 @@ void NetPoller::drop_all() noexcept {
     if (desc.watch.poller.load(relaxed) != this) return true;
     std::unique_lock lock(desc.watch.lock);
     if (desc.watch.poller.load(relaxed) != this) return true;
-    unwatch(desc);
+    unwatch(desc, this);
     lock.unlock();
     desc.notify(POLLIN | POLLOUT, [&](G& g) { sched::ready_on(p_, g); });
     return true;

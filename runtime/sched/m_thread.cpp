@@ -45,6 +45,7 @@ MThread::MThread(M& m) noexcept : m_(m) {
 }
 
 MThread::~MThread() {
+  release_thread_resources();
   sigaltstack(&earlier_signal_stack_, nullptr);
   m_.thread.store(0, relaxed);
 }

@@ -41,5 +41,7 @@ class Poller {
 /// Turns poller_kind::automatic into what works here. Throws if io_uring is demanded and the kernel refuses it.
 poller_kind resolve_poller(poller_kind wanted);
 std::unique_ptr<Poller> make_poller(P& p, poller_kind kind);
+/// For a thread that holds no P: frees what the pollers keep for it.
+void release_thread_resources() noexcept;
 
 }  // namespace ramie::sched

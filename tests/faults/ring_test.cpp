@@ -1,19 +1,22 @@
-// More at once than the queues of a ring hold.
+// More at once than the queues of a ring hold, and what a kernel does to a ring only rarely.
 
 #include <doctest/doctest.h>
 #include <liburing.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
-#include <cstdio>
+#include <ramie/cancel.hpp>
 #include <ramie/net/unix.hpp>
 #include <ramie/run.hpp>
 #include <ramie/sleep.hpp>
 #include <ramie/task_group.hpp>
-#include <string>
 #include <vector>
 
 #include "tests/support/fixture.hpp"
@@ -30,15 +33,15 @@ constexpr std::size_t socket_count = 4400;  // A ring has room for 256 requests 
 class Crowd {
  public:
   template <class Reader>
-  explicit Crowd(Reader reader) {
-    while (sockets.size() < socket_count) {
+  explicit Crowd(Reader reader, std::size_t count = socket_count) {
+    while (sockets.size() < count) {
       auto [one, other] = net::unix_stream::pair();
       sockets.push_back(std::move(one));
       sockets.push_back(std::move(other));
     }
     std::size_t started = 0;
     for (net::unix_stream& socket : sockets) readers.go([&, reader] { ++started, reader(socket); });
-    while (started < socket_count) sleep_for(1ms);
+    while (started < count) sleep_for(1ms);
     sleep_for(10ms);
   }
 
@@ -46,20 +49,52 @@ class Crowd {
   task_group readers;
 };
 
-/// Has the kernel post every pending event, as it does by itself before Linux 6.13. Tells whether some found no room.
-bool overflow_own_ring() {
-  for (int fd = 0; fd < 64; ++fd) {
-    if (syscall(SYS_io_uring_enter, fd, 0, 0, IORING_ENTER_GETEVENTS, nullptr, 0) != 0) continue;
-    for (std::size_t i = 0; i < socket_count; ++i)
-      syscall(SYS_io_uring_enter, fd, 0, 0, IORING_ENTER_GETEVENTS, nullptr, 0);
-    // On a ring this full, the text is long.
-    std::string state(std::size_t{4} << 20, '\0');
-    FILE* info = std::fopen(("/proc/self/fdinfo/" + std::to_string(fd)).c_str(), "re");
-    state.resize(std::fread(state.data(), 1, state.size(), info));
-    std::fclose(info);
-    return state.find("user_data", state.find("CqOverflowList")) != std::string::npos;
+/// The ring of the calling thread, with the words that only the kernel is meant to write.
+class OwnRing {
+ public:
+  OwnRing() {
+    while (!fetch()) REQUIRE(++fd_ < 64);
+    close(io_uring_setup(1, &layout_));  // These offsets are the same in every ring.
+    page_ = static_cast<std::byte*>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, IORING_OFF_SQ_RING));
+    REQUIRE(static_cast<void*>(page_) != MAP_FAILED);
   }
-  return false;
+  OwnRing(const OwnRing&) = delete;
+  OwnRing& operator=(const OwnRing&) = delete;
+  ~OwnRing() { munmap(page_, 4096); }
+
+  /// Has the kernel post every pending event, as it does by itself before Linux 6.13.
+  void fetch_all() const {
+    for (std::size_t i = 0; i < socket_count; ++i) REQUIRE(fetch());
+  }
+
+  [[nodiscard]] std::atomic_ref<unsigned> flags() const { return word(layout_.sq_off.flags); }
+
+  /// Does to the posted completions what a kernel does when it has neither room nor memory, and tells how many.
+  [[nodiscard]] unsigned drop_completions() const {
+    const unsigned tail = word(layout_.cq_off.tail);
+    const unsigned count = tail - word(layout_.cq_off.head).exchange(tail);
+    word(layout_.cq_off.overflow) += count;
+    return count;
+  }
+
+ private:
+  [[nodiscard]] bool fetch() const {
+    return syscall(SYS_io_uring_enter, fd_, 0, 0, IORING_ENTER_GETEVENTS, nullptr, 0) == 0;
+  }
+  [[nodiscard]] std::atomic_ref<unsigned> word(unsigned offset) const {
+    return std::atomic_ref(*reinterpret_cast<unsigned*>(page_ + offset));
+  }
+
+  int fd_ = 0;
+  io_uring_params layout_{};
+  std::byte* page_ = nullptr;
+};
+
+void answer_a_with_b(net::unix_stream& socket) {
+  std::array<char, 1> byte{};
+  CHECK((socket.read_some(byte) == 1 && byte[0] == 'a'));
+  socket.write("b");
+  CHECK((socket.read_some(byte) == 1 && byte[0] == 'b'));
 }
 
 /// In a child, on one P that stays with its thread.
@@ -82,14 +117,55 @@ void on_one_ring(void (*body)()) {
 
 TEST_CASE("no event is lost when the completion queue overflows, and the sockets work on") {
   on_one_ring([] {
-    Crowd crowd([](net::unix_stream& socket) {
-      std::array<char, 1> byte{};
-      CHECK((socket.read_some(byte) == 1 && byte[0] == 'a'));
-      socket.write("b");
-      CHECK((socket.read_some(byte) == 1 && byte[0] == 'b'));
-    });
+    Crowd crowd(answer_a_with_b);
     for (net::unix_stream& socket : crowd.sockets) REQUIRE(socket.try_write_some("a") == 1);
-    CHECK(overflow_own_ring());
+    const OwnRing ring;
+    ring.fetch_all();
+    CHECK((ring.flags() & IORING_SQ_CQ_OVERFLOW) != 0);
+    crowd.readers.wait();
+  });
+}
+
+TEST_CASE("no fiber hangs when the kernel drops completions") {
+  on_one_ring([] {
+    Crowd crowd(answer_a_with_b, 100);
+    // The second socket of each pair is in the epoll set, whose own poll loses its completion too.
+    for (std::size_t i = 1; i < crowd.sockets.size(); i += 2) REQUIRE(crowd.sockets[i].native_handle() >= 0);
+    sleep_for(10ms);
+    for (net::unix_stream& socket : crowd.sockets) REQUIRE(socket.try_write_some("a") == 1);
+    const OwnRing ring;
+    ring.fetch_all();
+    CHECK(ring.drop_completions() > 50);
+    with_timeout(10s, [&] { crowd.readers.wait(); });
+  });
+}
+
+TEST_CASE("a transfer stays out of a ring that has no room for its completion") {
+  on_one_ring([] {
+    auto ends = net::unix_stream::pair();
+    REQUIRE(ends.first.try_write_some("x") == 1);
+    Crowd crowd(answer_a_with_b);
+    for (net::unix_stream& socket : crowd.sockets) REQUIRE(socket.try_write_some("a") == 1);
+    const OwnRing ring;
+    ring.fetch_all();
+    // Its completion would come behind the flood, and so would this fiber.
+    CHECK(ends.second.read_borrowed().text() == "x");
+    CHECK(std::ranges::all_of(crowd.sockets, [](net::unix_stream& socket) {
+      std::array<char, 2> bytes{};
+      return recv(socket.native_handle(), bytes.data(), bytes.size(), MSG_PEEK) == 1 && bytes[0] == 'a';
+    }));
+    crowd.readers.wait();
+  });
+}
+
+TEST_CASE("fibers run on when the flag for pending events is up with no event behind it") {
+  on_one_ring([] {
+    Crowd crowd(answer_a_with_b, 2);
+    const OwnRing ring;
+    ring.flags() |= IORING_SQ_TASKRUN;
+    sleep_for(1ms);
+    CHECK((ring.flags() & IORING_SQ_TASKRUN) == 0);
+    for (net::unix_stream& socket : crowd.sockets) socket.write("a");
     crowd.readers.wait();
   });
 }

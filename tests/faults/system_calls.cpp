@@ -31,6 +31,7 @@ bool waits(const Call& call) {
 }
 
 bool submits(const Call& call) { return static_cast<unsigned>(call.arguments[1]) != 0; }
+bool sleeps(const Call& call) { return static_cast<unsigned>(call.arguments[2]) != 0; }
 bool adds(const Call& call) { return static_cast<int>(call.arguments[1]) == EPOLL_CTL_ADD; }
 bool duplicates(const Call& call) { return static_cast<int>(call.arguments[1]) == F_DUPFD_CLOEXEC; }
 bool resizes(const Call& call) { return static_cast<int>(call.arguments[1]) == F_SETPIPE_SZ; }
@@ -65,6 +66,7 @@ std::vector<Rule> make_rules() {
       {CALL(io_uring_setup), .reported = {EMFILE, ENOMEM, EPERM}},
       {CALL(io_uring_register), .absorbed = {ENOMEM, EINVAL}},
       {CALL(io_uring_enter), .absorbed = {EAGAIN, EBUSY, EINTR}, .count = Count{1}, .applies = submits},
+      {CALL(io_uring_enter), .absorbed = {EINTR, EBADR}, .applies = sleeps},
       {CALL(io_uring_enter), .absorbed = interrupted},
       {CALL(epoll_create1), .reported = no_descriptor},
       {CALL(eventfd2), .reported = no_descriptor},
