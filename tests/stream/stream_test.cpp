@@ -1,86 +1,12 @@
-// One conformance suite over every stream type, then what only TLS has. To add a type, give it a Kind.
-#include <unistd.h>
+// One conformance suite over every type of stream, and what reading costs.
+#include <malloc.h>
 
-#include <filesystem>
-#include <ramie/net.hpp>
-#include <ramie/ramie.hpp>
-#include <ramie/stream.hpp>
-#include <ramie/tls.hpp>
-#include <string>
-#include <utility>
+#include <ctime>
 
-#include "tests/support/fixture.hpp"
-#include "tests/support/process.hpp"
+#include "tests/stream/kinds.hpp"
 
+namespace ramie::test {
 namespace {
-
-using namespace ramie;
-using namespace ramie::test;
-using namespace std::chrono_literals;
-
-/// A self-signed certificate for one name.
-struct Certificate {
-  explicit Certificate(const std::string& name)
-      : file(std::filesystem::temp_directory_path() / fmt::format("ramie-{}-{}.pem", getpid(), name)),
-        key(file + ".key") {
-    REQUIRE(run_program({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=" + name, "-addext",
-                         "subjectAltName=DNS:" + name, "-out", file, "-keyout", key})
-                .status == 0);
-  }
-  ~Certificate() {
-    unlink(file.c_str());
-    unlink(key.c_str());
-  }
-
-  std::string file;
-  std::string key;
-};
-
-const Certificate& usual() {
-  static const Certificate certificate("localhost");
-  return certificate;
-}
-
-struct Tcp {
-  static std::pair<net::tcp_stream, net::tcp_stream> pair() {
-    net::tcp_listener listener = net::listen("127.0.0.1:0");
-    net::tcp_stream client = net::connect(listener.local_endpoint());
-    return {std::move(client), listener.accept()};
-  }
-};
-
-struct Unix {
-  static auto pair() { return net::unix_stream::pair(); }
-};
-
-struct Handshake {
-  Handshake(const tls::server_context& serving, const tls::client_options& asking, std::string_view host) {
-    auto sockets = Tcp::pair();
-    auto accepting = spawn([&] { server = tls::accept(std::move(sockets.second), serving, server_error); });
-    client = tls::connect(std::move(sockets.first), host, tls::client_context(asking), client_error);
-    accepting.join();
-  }
-
-  tls::stream client, server;
-  std::error_code client_error, server_error;
-};
-
-struct Tls {
-  static std::pair<tls::stream, tls::stream> pair() {
-    Handshake both({usual().file, usual().key}, {.ca_file = usual().file}, "localhost");
-    return {std::move(both.client), std::move(both.server)};
-  }
-};
-
-template <class Kind>
-void with_pair(auto body) {
-  usual();
-  on_every_runtime([&] {
-    auto [near, far] = Kind::pair();
-    static_assert(stream<decltype(near)>);
-    body(near, far);
-  });
-}
 
 std::string pattern(std::size_t size) {
   std::string text;
@@ -88,7 +14,7 @@ std::string pattern(std::size_t size) {
   return text.substr(0, size);
 }
 
-TEST_CASE_TEMPLATE("one fiber writes while another reads, and a half-close is passed on", Kind, Tcp, Unix, Tls) {
+TEST_CASE_TEMPLATE("one fiber writes while another reads, and a half-close is passed on", Kind, EVERY_KIND) {
   const std::string text = pattern(1 << 20);
   with_pair<Kind>([&](auto& near, auto& far) {
     task_group group;
@@ -107,7 +33,7 @@ TEST_CASE_TEMPLATE("one fiber writes while another reads, and a half-close is pa
   });
 }
 
-TEST_CASE_TEMPLATE("an interrupted line keeps its bytes, and limits hold", Kind, Tcp, Unix, Tls) {
+TEST_CASE_TEMPLATE("an interrupted line keeps its bytes, and limits hold", Kind, EVERY_KIND) {
   with_pair<Kind>([](auto& near, auto& far) {
     buffered_reader in(far);
     near.write("hel");
@@ -130,7 +56,7 @@ TEST_CASE_TEMPLATE("an interrupted line keeps its bytes, and limits hold", Kind,
   });
 }
 
-TEST_CASE_TEMPLATE("writing goes on where a full socket stopped it", Kind, Tcp, Unix, Tls) {
+TEST_CASE_TEMPLATE("writing goes on where a full socket stopped it", Kind, EVERY_KIND) {
   const std::string text = pattern(16 << 20);
   with_pair<Kind>([&](auto& near, auto& far) {
     std::string_view rest = text;
@@ -142,7 +68,7 @@ TEST_CASE_TEMPLATE("writing goes on where a full socket stopped it", Kind, Tcp, 
   });
 }
 
-TEST_CASE_TEMPLATE("close wakes a reader, and writing to a closed peer is an error", Kind, Tcp, Unix, Tls) {
+TEST_CASE_TEMPLATE("close wakes a reader, and writing to a closed peer is an error", Kind, EVERY_KIND) {
   with_pair<Kind>([](auto& near, auto& far) {
     std::error_code error;
     auto reading = spawn([&] { far.read_borrowed(error); });
@@ -155,62 +81,142 @@ TEST_CASE_TEMPLATE("close wakes a reader, and writing to a closed peer is an err
   });
 }
 
-TEST_CASE("a TLS stream that is cut short is an error") {
-  with_pair<Tls>([](tls::stream& near, tls::stream& far) {
-    near.socket().shutdown_write();
-    std::error_code error;
-    far.read_borrowed(error);
-    CHECK((error == tls::errc::truncated));
+TEST_CASE_TEMPLATE("an interrupted exact read keeps its bytes, whether timed out or cancelled", Kind, EVERY_KIND) {
+  const std::string text = pattern(100'000);
+  const std::string_view most = std::string_view(text).substr(0, text.size() - 1);
+  with_pair<Kind>([&](auto& near, auto& far) {
+    buffered_reader in(far);
+    auto writing = spawn([&] { near.write(most); });
+    while (in.buffered().size() < most.size()) REQUIRE(keeps_waiting([&] { in.read_exact(text.size()); }));
+    writing.join();
+    auto reading = spawn([&] { CHECK_THROWS_AS(in.read_exact(text.size()), cancelled); });
+    yield();
+    reading.cancel();
+    reading.join();
+
+    near.write(text.substr(most.size()) + "ab");
+    near.shutdown_write();
+    CHECK((in.read_exact(text.size()) == text));
+    CHECK((code_of([&] { in.read_exact(3, 2); }) == stream_errc::too_long));
+    CHECK((code_of([&] { in.read_exact(3); }) == stream_errc::unexpected_end));
+    CHECK(in.buffered() == "ab");
   });
 }
 
-TEST_CASE("chains and names are checked, SNI and ALPN choose, and certificates reload") {
-  const Certificate& first = usual();
-  const Certificate other("other.test");
-  run([&] {
-    const tls::server_context server(
-        {.identities = {{first.file, first.key}, {other.file, other.key}}, .protocols = {"b", "a"}});
-    CHECK((Handshake(server, {.ca_file = other.file}, "localhost").client_error == tls::errc::bad_certificate));
-    CHECK((Handshake(server, {.ca_file = first.file}, "wrong.test").client_error == tls::errc::bad_certificate));
-    CHECK((Handshake(server, {.ca_file = first.file}, "127.0.0.1").client_error == tls::errc::bad_certificate));
-    CHECK(Handshake(server, {.ca_file = other.file, .protocols = {"a", "b"}}, "other.test").client.protocol() == "b");
-
-    const tls::server_context strict({.identities = {{first.file, first.key}}, .client_ca_file = other.file});
-    CHECK((Handshake(strict, {.ca_file = first.file}, "localhost").server_error == tls::errc::protocol));
-    const tls::client_options known{.ca_file = first.file, .identity = {{other.file, other.key}}};
-    CHECK(Handshake(strict, known, "localhost").server.peer_subject() == "CN=other.test");
-
-    const Certificate renewed("other.test");  // Overwrites the files.
-    CHECK((Handshake(server, {.ca_file = renewed.file}, "other.test").client_error == tls::errc::bad_certificate));
-    server.reload();
-    CHECK(!Handshake(server, {.ca_file = renewed.file}, "other.test").client_error);
-  });
-}
-
-TEST_CASE("TLS 1.2 and 1.3 work with openssl s_client and s_server") {
-  const Certificate& own = usual();
-  for (const std::string version : {"-tls1_2", "-tls1_3"}) {
-    const std::uint16_t port = free_port();
-    const child server(
-        {"openssl", "s_server", version, "-rev", "-accept", loopback(port), "-cert", own.file, "-key", own.key});
-    server.wait_until_listening(port);
-    run([&] {
-      tls::stream peer =
-          tls::connect(net::connect(loopback(port)), "localhost", tls::client_context({.ca_file = own.file}));
-      peer.write("abc\n");
-      CHECK((buffered_reader(peer).read_line() == "cba"));
-
-      net::tcp_listener listener = net::listen("127.0.0.1:0");
-      auto serving = spawn([&] { tls::accept(listener.accept(), {own.file, own.key}).write("hello"); });
-      const outcome client = blocking([&] {
-        return run_program({"openssl", "s_client", version, "-quiet", "-verify_return_error", "-CAfile", own.file,
-                            "-connect", listener.local_endpoint().to_string()});
-      });
-      serving.join();
-      CHECK(client.out == "hello");
-      CHECK(client.status == 0);
+TEST_CASE_TEMPLATE("lines that drip in as reads time out lose no byte", Kind, EVERY_KIND) {
+  with_pair<Kind>([](auto& near, auto& far) {
+    const auto dripping = spawn([&] {
+      for (int number = 0; number < 30; ++number) {
+        for (const char byte : fmt::format("line {}\r\n", number)) {
+          near.write(std::string_view(&byte, 1));
+          sleep_for(1us * number);
+        }
+      }
     });
+    buffered_reader in(far);
+    for (int number = 0, round = 0; number < 30; ++round) {
+      const auto line = try_with_timeout(5us * (round % 40), [&] { return in.read_line().value(); });
+      if (line) CHECK(*line == fmt::format("line {}", number++));
+    }
+  });
+}
+
+TEST_CASE_TEMPLATE("an endless line is refused by name, having taken little more than the limit", Kind, EVERY_KIND) {
+  with_pair<Kind>([](auto& near, auto& far) {
+    const std::string piece(50'000, 'x');
+    const auto flooding = spawn([&] {
+      for (;;) near.write(piece);
+    });
+    buffered_reader in(far);
+    for (int attempt = 0; attempt < 20; ++attempt) {
+      CHECK(has(failure_of([&] { in.read_line(); }), "read_line"));
+      CHECK((code_of([&] { in.read_until("\r\n\r\n"); }) == stream_errc::too_long));
+    }
+    CHECK(in.buffered().size() <= 3 * in.default_line_limit);
+  });
+}
+
+TEST_CASE_TEMPLATE("copy passes everything on, and a two-way copy both half-closes", Kind, EVERY_KIND) {
+  const std::string text = pattern(300'000);
+  with_pair<Kind>([&](auto& client, auto& front) {
+    auto behind = connected_pair();
+    task_group group;
+    group.go([&] { copy_both_ways(front, behind.first); });
+    group.go([&] {
+      CHECK(copy(behind.second, behind.second) == text.size());
+      behind.second.shutdown_write();
+    });
+    group.go([&] {
+      client.write(text);
+      client.shutdown_write();
+    });
+    CHECK((read_to_end(client) == text));
+    group.wait();
+  });
+}
+
+TEST_CASE_TEMPLATE("a second reader and an empty buffer are refused, and the stream goes on", Kind, EVERY_KIND) {
+  with_pair<Kind>([](auto& near, auto& far) {
+    CHECK((code_of([&] { far.read_some(mutable_bytes()); }) == std::errc::invalid_argument));
+    CHECK(!far.try_read_borrowed());
+    const channel<std::error_code> outcomes(2);
+    task_group readers;
+    for (int reader = 0; reader < 2; ++reader)
+      readers.go([&] { outcomes.send(code_of([&] { CHECK(far.read_borrowed().text() == "x"); })); });
+    CHECK((outcomes.recv() == std::errc::device_or_resource_busy));
+    near.write("x");
+    CHECK(!*outcomes.recv());
+  });
+}
+
+/// Gives a text one byte to a read, and counts the bytes that the reader moves in memory between reads.
+struct Drip {
+  std::size_t read_some(mutable_bytes buffer, auto&...) {
+    if (given == text.size()) return 0;
+    if (buffer.data() != expected) moved += given;
+    buffer[0] = static_cast<std::byte>(text[given++]);
+    expected = buffer.data() + 1;
+    return 1;
+  }
+
+  std::string_view text;
+  std::size_t given = 0;
+  std::size_t moved = 0;
+  const std::byte* expected = nullptr;
+};
+
+TEST_CASE("a line that comes a byte at a time costs no more than short lines of the same length in all") {
+  constexpr std::size_t size = 1 << 19;
+  const auto cpu_time = [](const std::string& text, std::string_view delimiter, std::size_t fields) {
+    Drip source{text};
+    buffered_reader in(source);
+    const std::clock_t started = std::clock();
+    std::size_t count = 0;
+    while (delimiter == "\n" ? in.read_line(size) : in.read_until(delimiter, size)) ++count;
+    CHECK(count == fields);
+    if (fields == 1) CHECK(source.moved <= 4 * text.size());
+    return std::clock() - started;
+  };
+  // The filler is the start of the long delimiter. Searching anew at each byte would cost a hundred times as much.
+  for (const std::string delimiter : {"\n", "---+"}) {
+    std::string short_lines;
+    for (std::size_t line = 0; line < size / 64; ++line) short_lines += std::string(64, '-') + delimiter;
+    CHECK(cpu_time(std::string(size, '-') + delimiter, delimiter, 1) <
+          10 * cpu_time(short_lines, delimiter, size / 64));
   }
 }
 
+TEST_CASE("a count that a peer announces takes no memory until its bytes come" * doctest::skip(sanitized)) {
+  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  run([&] {
+    auto ends = memory_stream::pair();
+    ends.first.write("a little");
+    buffered_reader in(ends.second);
+    const std::size_t before = heap();
+    CHECK(keeps_waiting([&] { in.read_exact(in.default_count_limit); }));
+    CHECK(heap() < before + (1 << 20));
+  });
+}
+
 }  // namespace
+}  // namespace ramie::test
