@@ -20,11 +20,14 @@ if ramie_http_dep.found()
       dependencies: [example_dep, ramie_http_dep, http_tls_dep],
       install: true,
     ),
+  }
+endif
+if ramie_http_dep.found() and ramie_asio_dep.found()
+  examples += {
     'http-websocket': executable('ramie-http-websocket', 'http_websocket.cpp',
-      dependencies: [example_dep, ramie_http_dep, beast_dep],
+      dependencies: [example_dep, ramie_http_dep, ramie_asio_dep],
     ),
   }
-  http_examples = [examples['http'], examples['http-websocket']]
 endif
 
 # Each has a fault on purpose; docs/diagnosing.md finds them. -g1 gives their stacks files and lines.

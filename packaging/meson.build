@@ -29,6 +29,12 @@ foreach name, settings : optional_libraries
   endif
 endforeach
 
+if ramie_asio_dep.found()
+  install_subdir('../netpoll/asio/include/ramie', install_dir: get_option('includedir'))
+  pkgconfig.generate(name: 'ramie-asio', description: 'Boost.Asio on ramie\'s fibers', requires: ramie_lib)
+  components += 'asio'
+endif
+
 install_data('../scripts/ramie-gdb.py', install_dir: get_option('datadir') / 'ramie')
 
 cmake_dir = get_option('libdir') / 'cmake/ramie'

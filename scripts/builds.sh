@@ -51,5 +51,5 @@ boot = '$PWD/scripts/boot'
 launcher = [${ccache:+"'$ccache'"}]
 END
   configure_checked aarch64 --cross-file build/arm64-root/paths.ini --cross-file scripts/aarch64.ini \
-    -Doptimization=3 -Db_lto=true -Dexamples=disabled -Dtls=disabled -Dhttp=disabled
+    -Doptimization=3 -Db_lto=true -Dexamples=disabled -Dtls=disabled -Dasio=disabled -Dhttp=disabled
 }

@@ -35,3 +35,9 @@ if ramie_http_dep.found()
 endif
 subdir('simulation')
 subdir('stream')
+if ramie_tls_dep.found()
+  subdir('tls')
+endif
+if ramie_asio_dep.found()
+  subdir('asio')
+endif

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from readme_server import CHECKOUT, check_echo, readme_block, run, server_source
 
-CORE_ONLY = [f"{name}=disabled" for name in ("tls", "http")]
+CORE_ONLY = [f"{name}=disabled" for name in ("tls", "asio", "http")]
 
 
 def publish(repository):

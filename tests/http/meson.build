@@ -15,7 +15,7 @@ if with_examples
     dependencies: http_test_dep,
   )
   test('http_programs', http_program_test,
-    depends: http_examples,
+    depends: examples['http'],
     workdir: meson.project_build_root(),
     kwargs: test_settings,
   )

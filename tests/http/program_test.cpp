@@ -142,30 +142,6 @@ TEST_CASE_FIXTURE(site, "curl gets the same over HTTPS, and a client that speaks
 }
 #endif
 
-TEST_CASE("a route hands its connection to Beast's WebSocket") {
-  const std::uint16_t port = free_port();
-  child server({RAMIE_EXAMPLES "ramie-http-websocket", "--listen", loopback(port)});
-  server.wait_for_output("listening");
-  CHECK(curl({loopback(port) + "/socket"}).starts_with("426"));
-  {
-    // The key, its answer and the frames are the examples in RFC 6455. The frame is sent without waiting for the 101.
-    const plain_client client(port);
-    client.send(request_for("GET /socket",
-                            "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
-                            "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n") +
-                "\x81\x85\x37\xfa\x21\x3d\x7f\x9f\x4d\x51\x58");
-    std::string head;
-    while (!head.ends_with("\r\n\r\n")) head += client.receive(1).at(0);
-    CHECK(parse_replies(head).at(0)["Sec-WebSocket-Accept"] == "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=");
-    CHECK(client.receive(7) == "\x81\x05Hello");
-    client.send("\x88\x80mask");
-    CHECK(client.receive(100).starts_with('\x88'));
-  }
-  const outcome end = server.stop();
-  CHECK(end.status == 0);
-  CHECK(end.err == "");
-}
-
 TEST_CASE("ramie-http names what is wrong with its options") {
   CHECK(run_program({program, "--cert", "alone.pem"}).err.c_str() == Contains("--key"));
   CHECK(run_program({program, "--root", "no-such-folder"}).err.c_str() == Contains("no-such-folder"));

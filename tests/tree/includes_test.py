@@ -7,7 +7,7 @@ import sys
 from tree import PUBLIC_FOLDERS, ROOT
 
 CORE = {"arch", "runtime", "netpoll"}
-OPTIONAL = {"netpoll/tls", "netpoll/http"}
+OPTIONAL = {"netpoll/tls", "netpoll/asio", "netpoll/http"}
 
 # What each part may include besides itself and the system's headers. The longest prefix of a path names its part.
 MAY_INCLUDE = {
@@ -15,6 +15,7 @@ MAY_INCLUDE = {
     "runtime": {"arch"},
     "netpoll": {"arch", "runtime"},
     "netpoll/tls": CORE | {"openssl"},
+    "netpoll/asio": CORE | {"boost"},
     "netpoll/http": CORE | {"boost"},
     "netpoll/http/include/ramie/https.hpp": CORE | {"netpoll/http", "netpoll/tls"},
     "examples": CORE | OPTIONAL | {"boost", "netpoll/http/include/ramie/https.hpp"},
@@ -33,7 +34,7 @@ def fault(source, name):
     part = part_of(source)
     library = name.split("/")[0]
     if library in ("boost", "openssl"):
-        if is_public(source):
+        if is_public(source) and part != "netpoll/asio":
             return f"{library} stays out of public headers"
         return None if library in MAY_INCLUDE[part] else f"{part} does not use {library}"
 
