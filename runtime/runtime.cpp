@@ -12,7 +12,6 @@
 #include "runtime/os/threads.hpp"
 #include "runtime/sched/blocking_pool.hpp"
 #include "runtime/sched/g_pool.hpp"
-#include "runtime/sched/park.hpp"
 #include "runtime/sched/scheduler.hpp"
 #include "runtime/settings.hpp"
 
@@ -107,7 +106,6 @@ runtime::~runtime() {
 
 void runtime::run_and_wait(FunctionRef<void()> body) {
   if (running_g()) return body();
-  reserve_stand_in();
 
   // In a scope of its own, so that its end is told only once its fiber-locals are gone.
   struct Completion final : CancelScope {

@@ -197,10 +197,10 @@ void ServerState::report() const noexcept {
     if (options.on_error) {
       options.on_error(std::current_exception());
     } else if (!is_routine) {
-      log("a connection's handler ended with " + describe(std::current_exception()));
+      log_exception("a connection's handler ended with ", std::current_exception());
     }
   } catch (...) {
-    log("on_error ended with " + describe(std::current_exception()));
+    log_exception("on_error ended with ", std::current_exception());
   }
 }
 

@@ -48,8 +48,8 @@ Inspector::~Inspector() {
   if (!trace_) return;
   try {
     if (const std::error_code error = os::write_all(trace_file_.get(), trace_->stop())) throw std::system_error(error);
-  } catch (const std::exception& error) {
-    log(fmt::format("RAMIE_TRACE: cannot write the trace: {}", error.what()));
+  } catch (const std::exception&) {
+    log_exception("RAMIE_TRACE: cannot write the trace: ", std::current_exception());
   }
 }
 

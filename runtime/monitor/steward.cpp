@@ -39,15 +39,14 @@ void Steward::run() noexcept {
     if (!quiet) continue;
     see_to_urgent_needs();  // A ring at the very end of the pause has not been answered.
     sched_.steward.sleep_if(
-        [&] { return sched_.all_idle() && sched_.dispatches() == dispatches && sched_.starved.empty() && !is_done(); });
+        [&] { return sched_.all_idle() && sched_.dispatches() == dispatches && !is_needed() && !is_done(); });
   }
 }
 
 void Steward::pause_until(Instant time) noexcept {
   for (Instant now = Clock::now(); now < time && !is_done(); now = Clock::now()) {
     see_to_urgent_needs();
-    const bool in_need = sched_.ms.has_orphans() || !sched_.starved.empty();
-    sched_.steward.bell.wait(in_need ? std::min(time, now + retry_interval) : time);
+    sched_.steward.bell.wait(is_needed() ? std::min(time, now + retry_interval) : time);
   }
 }
 

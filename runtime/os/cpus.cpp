@@ -1,11 +1,7 @@
 #include "runtime/os/cpus.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <charconv>
 #include <string>
 #include <string_view>
 
@@ -16,10 +12,6 @@ namespace ramie::os {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Room for the 8,192 CPUs that a kernel can be built for.
-using CpuMask = std::array<cpu_set_t, 8>;
-constexpr std::size_t max_cpus = sizeof(CpuMask) * 8;
 
 enum class Cgroup : std::uint8_t { v1, v2 };
 
@@ -64,20 +56,28 @@ std::optional<std::size_t> quota_in(const fs::path& group, Cgroup version) {
 
 }  // namespace
 
-std::vector<Cpu> allowed_cpus(pid_t thread) {
-  CpuMask mask{};
-  sched_getaffinity(thread, sizeof mask, mask.data());
-  std::vector<Cpu> cpus;
-  for (std::size_t cpu = 0; cpu < max_cpus; ++cpu) {
-    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(static_cast<Cpu>(cpu));
-  }
+CpuSet CpuSet::of_thread(pid_t thread) noexcept {
+  CpuSet cpus;
+  sched_getaffinity(thread, sizeof mask_, cpus.mask_.data());
   return cpus;
 }
 
-void confine_to(const std::vector<Cpu>& cpus) noexcept {
-  CpuMask mask{};
-  for (const Cpu cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), sizeof mask, mask.data());
-  sched_setaffinity(0, sizeof mask, mask.data());
+std::size_t CpuSet::size() const noexcept { return static_cast<std::size_t>(CPU_COUNT_S(sizeof mask_, mask_.data())); }
+
+CpuSet CpuSet::pick(std::size_t index) const noexcept {
+  CpuSet one;
+  index %= std::max<std::size_t>(size(), 1);
+  for (std::size_t cpu = 0, passed = 0; cpu < max_cpus && passed <= index; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask_, mask_.data()) && passed++ == index)
+      CPU_SET_S(cpu, sizeof mask_, one.mask_.data());
+  }
+  return one;
+}
+
+void CpuSet::confine_this_thread() const noexcept { sched_setaffinity(0, sizeof mask_, mask_.data()); }
+
+bool CpuSet::operator==(const CpuSet& other) const noexcept {
+  return CPU_EQUAL_S(sizeof mask_, mask_.data(), other.mask_.data());
 }
 
 std::optional<std::size_t> cpu_quota(const fs::path& root) {
@@ -105,17 +105,16 @@ std::optional<std::size_t> cpu_quota(const fs::path& root) {
 }
 
 Topology::Topology(const fs::path& root) {
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(root / "sys/devices/system/node", error)) {
-    const std::string name = entry.path().filename();
+  const fs::path folder = root / "sys/devices/system/node";
+  for (const std::string& name : list_directory(folder)) {
     const auto node = name.starts_with("node") ? parse_count(std::string_view(name).substr(4)) : std::nullopt;
     if (!node) continue;
-    const std::string list = read_text(entry.path() / "cpulist");  // Such as "0-3,8-11".
+    const std::string list = read_text(folder / name / "cpulist");  // Such as "0-3,8-11".
     for (const std::string_view range : split(list, ',')) {
       const auto ends = split(range, '-');
       const auto first = ends.empty() ? std::nullopt : parse_count(ends.front());
       const auto last = ends.empty() ? std::nullopt : parse_count(ends.back());
-      if (!first || !last || *last >= max_cpus) continue;
+      if (!first || !last || *last >= CpuSet::max_cpus) continue;
       nodes_.resize(std::max(nodes_.size(), *last + 1));
       for (std::size_t cpu = *first; cpu <= *last; ++cpu) nodes_[cpu] = static_cast<NumaNode>(*node);
     }

@@ -1,5 +1,6 @@
 #include "runtime/os/process.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/membarrier.h>
@@ -9,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <ctime>
+#include <memory>
 #include <string_view>
 #include <thread>
 
@@ -39,6 +41,20 @@ std::string read_text(const std::filesystem::path& path, std::error_code& error)
 std::string read_text(const std::filesystem::path& path) {
   std::error_code ignored;
   return read_text(path, ignored);
+}
+
+// Not std::filesystem::directory_iterator, which in libstdc++ ends the process if an allocation fails.
+std::vector<std::string> list_directory(const std::filesystem::path& path) {
+  const std::unique_ptr<DIR, decltype([](DIR* open) { closedir(open); })> directory(opendir(path.c_str()));
+  std::vector<std::string> names;
+  while (directory) {
+    errno = 0;
+    const dirent* entry = readdir(directory.get());  // NOLINT(concurrency-mt-unsafe): the stream is not shared.
+    if (!entry && errno == 0) return names;
+    if (!entry) break;
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  return {};
 }
 
 std::error_code write_all(int fd, std::string_view text) noexcept {
@@ -92,12 +108,9 @@ bool is_blocked(pid_t thread) noexcept {
 }
 
 std::vector<pid_t> list_threads() {
-  std::error_code error;
   std::vector<pid_t> threads;
-  for (std::filesystem::directory_iterator task("/proc/self/task", error), end; task != end; task.increment(error)) {
-    threads.push_back(std::stoi(task->path().filename()));
-  }
-  return error ? std::vector<pid_t>() : threads;
+  for (const std::string& name : list_directory("/proc/self/task")) threads.push_back(std::stoi(name));
+  return threads;
 }
 
 std::optional<std::size_t> count_threads() {

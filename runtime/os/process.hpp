@@ -20,6 +20,9 @@ std::size_t page_size() noexcept;
 std::string read_text(const std::filesystem::path& path);
 std::string read_text(const std::filesystem::path& path, std::error_code& error);
 
+/// The names in a directory, but for those that start with a dot; none if it cannot be read.
+std::vector<std::string> list_directory(const std::filesystem::path& path);
+
 /// Does not allocate.
 [[nodiscard]] std::error_code write_all(int fd, std::string_view text) noexcept;
 

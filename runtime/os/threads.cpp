@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <memory>
 #include <mutex>
 #include <ramie/detail/spin_lock.hpp>
 #include <thread>
 #include <vector>
 
 #include "runtime/os/cpus.hpp"
+#include "runtime/os/immortal.hpp"
 
 namespace ramie::os {
 namespace {
@@ -20,56 +20,54 @@ namespace {
 struct Registry {
   std::atomic<std::size_t> running{0};
   std::mutex mutex;
-  std::vector<pid_t> leaving;  // Past their body, but perhaps still destroying thread-locals.
+  std::vector<pid_t> leaving;  // Past their body, but perhaps still destroying thread-locals. It has room for all.
   pid_t model = 0;
   sigset_t signal_mask{};
   int policy = 0;
   sched_param priority{};
 };
 
-/// Never destroyed: a thread that hangs in a name look-up may outlive main.
-Registry& registry() {
-  static auto* const instance = new Registry;
-  return *instance;
-}
+constinit Immortal<Registry> all;  // A thread that hangs in a name look-up may outlive main.
 
 void forget_departed(std::vector<pid_t>& threads) {
   std::erase_if(threads, [](pid_t thread) { return tgkill(getpid(), thread, 0) != 0; });
 }
 
-void arrive(const char* name, Signals signals) {
-  Registry& all = registry();
+void arrive(const char* name, Signals signals) noexcept {
   pthread_setname_np(pthread_self(), name);
-  const std::scoped_lock lock(all.mutex);
-  confine_to(allowed_cpus(all.model));
-  pthread_setschedparam(pthread_self(), all.policy, &all.priority);
-  sigset_t mask = all.signal_mask;
+  const std::scoped_lock lock(all->mutex);
+  CpuSet::of_thread(all->model).confine_this_thread();
+  pthread_setschedparam(pthread_self(), all->policy, &all->priority);
+  sigset_t mask = all->signal_mask;
   if (signals == Signals::blocked) sigfillset(&mask);
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
 }
 
-void leave() {
-  Registry& all = registry();
-  const std::scoped_lock lock(all.mutex);
-  forget_departed(all.leaving);
-  all.leaving.push_back(gettid());
-  --all.running;
+void leave() noexcept {
+  const std::scoped_lock lock(all->mutex);
+  forget_departed(all->leaving);
+  all->leaving.push_back(gettid());
+  --all->running;
 }
 
 }  // namespace
 
-void adopt_thread_defaults() {
-  Registry& all = registry();
-  const std::scoped_lock lock(all.mutex);
-  all.model = gettid();
-  pthread_sigmask(SIG_SETMASK, nullptr, &all.signal_mask);
-  pthread_getschedparam(pthread_self(), &all.policy, &all.priority);
+void adopt_thread_defaults() noexcept {
+  const std::scoped_lock lock(all->mutex);
+  all->model = gettid();
+  pthread_sigmask(SIG_SETMASK, nullptr, &all->signal_mask);
+  pthread_getschedparam(pthread_self(), &all->policy, &all->priority);
 }
 
 std::error_code start_thread(const char* name, Signals signals, std::function<void()> body) noexcept {
-  ++registry().running;
+  ++all->running;
   std::error_code error;
   try {
+    {
+      const std::scoped_lock lock(all->mutex);
+      const std::size_t needed = all->leaving.size() + all->running;
+      if (all->leaving.capacity() < needed) all->leaving.reserve(2 * needed);
+    }
     std::thread([name, signals, body = std::move(body)] {
       arrive(name, signals);
       body();
@@ -81,20 +79,19 @@ std::error_code start_thread(const char* name, Signals signals, std::function<vo
   } catch (const std::bad_alloc&) {
     error = std::make_error_code(std::errc::not_enough_memory);
   }
-  --registry().running;
+  --all->running;
   return error;
 }
 
-std::size_t own_threads() noexcept { return registry().running; }
+std::size_t own_threads() noexcept { return all->running; }
 
 void await_threads(const std::function<std::size_t()>& stuck) noexcept {
-  Registry& all = registry();
   for (detail::Backoff backoff;; backoff.pause()) {
-    const std::size_t running = all.running;
+    const std::size_t running = all->running;
     if (running > stuck()) continue;
-    const std::scoped_lock lock(all.mutex);
-    forget_departed(all.leaving);
-    if (all.leaving.empty()) return;
+    const std::scoped_lock lock(all->mutex);
+    forget_departed(all->leaving);
+    if (all->leaving.empty()) return;
   }
 }
 

@@ -12,11 +12,11 @@ namespace ramie::os {
 inline constexpr const char* cannot_start_thread = "ramie: cannot start a thread; see RLIMIT_NPROC and pids.max";
 
 /// Notes the caller's signal mask, affinity and policy. Every later thread starts with these, whoever starts it.
-void adopt_thread_defaults();
+void adopt_thread_defaults() noexcept;
 
 enum class Signals : std::uint8_t { as_the_program_has_them, blocked };
 
-/// `name` has at most 15 characters.
+/// `name` has at most 15 characters. To make `body` takes no memory if it captures two words at most.
 [[nodiscard]] std::error_code start_thread(const char* name, Signals signals, std::function<void()> body) noexcept;
 
 /// How many of them are running.

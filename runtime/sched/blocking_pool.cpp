@@ -9,6 +9,7 @@
 #include <mutex>
 #include <ramie/detail/blocking_job.hpp>
 
+#include "runtime/os/immortal.hpp"
 #include "runtime/os/threads.hpp"
 #include "runtime/sched/scheduler.hpp"
 
@@ -132,10 +133,7 @@ class Pool {
   std::uint64_t era_ = 0;  // Threads of an earlier runtime exit.
 };
 
-Pool& pool() {
-  static auto* const instance = new Pool;
-  return *instance;
-}
+constinit os::Immortal<Pool> pool;
 
 Wake run_in_pool(std::function<void()> work, Patience patience) {
   if (!running_g() || simulation()) {
@@ -144,13 +142,13 @@ Wake run_in_pool(std::function<void()> work, Patience patience) {
     return Wake::ready;
   }
   Job job{.work = std::move(work)};
-  return pool().run(job, patience);
+  return pool->run(job, patience);
 }
 
 }  // namespace
 
-void close_blocking_pool() noexcept { pool().close(); }
-std::size_t abandoned_threads() noexcept { return pool().abandoned(); }
+void close_blocking_pool() noexcept { pool->close(); }
+std::size_t abandoned_threads() noexcept { return pool->abandoned(); }
 
 }  // namespace sched
 

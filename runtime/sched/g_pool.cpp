@@ -47,12 +47,12 @@ Chunk* map_chunk() noexcept {
 
 }  // namespace
 
-std::size_t take_gs(GList& into, std::size_t count) noexcept {
+void take_gs(GList& into, std::size_t count) noexcept {
   std::unique_lock lock(pool_lock);
   if (with_room.empty()) {
     lock.unlock();
     Chunk* fresh = map_chunk();
-    if (!fresh) return 0;
+    if (!fresh) return;
     lock.lock();
     fresh->older = newest.load(relaxed);
     newest.store(fresh, release);  // Pairs with the walks below.
@@ -69,7 +69,6 @@ std::size_t take_gs(GList& into, std::size_t count) noexcept {
   lock.unlock();
   // These fault their pages in, which nobody else should have to wait for.
   for (G& g : std::span(chunk.gs() + first, unused)) into.push_back(g);
-  return count;
 }
 
 void give_back_gs(GList& gs) noexcept {
@@ -79,6 +78,18 @@ void give_back_gs(GList& gs) noexcept {
     if (chunk.taken-- == Chunk::capacity) with_room.push_front(chunk);
     chunk.freed.push_front(*g);
   }
+}
+
+G* take_g() noexcept {
+  GList one;
+  take_gs(one, 1);
+  return one.pop_front();
+}
+
+void give_back_g(G& g) noexcept {
+  GList one;
+  one.push_back(g);
+  give_back_gs(one);
 }
 
 bool trim_g_chunk() noexcept {

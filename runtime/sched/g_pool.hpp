@@ -9,9 +9,16 @@
 
 namespace ramie::sched {
 
-/// Moves up to `count` free Gs to `into`, and tells how many: none if memory has run out.
-std::size_t take_gs(GList& into, std::size_t count) noexcept;
+/// How many Gs a P takes or gives back at a time.
+inline constexpr std::size_t g_batch = 128;
+
+/// Moves up to `count` free Gs to `into`: none if memory has run out.
+void take_gs(GList& into, std::size_t count) noexcept;
 void give_back_gs(GList& gs) noexcept;
+
+/// Null if memory has run out.
+G* take_g() noexcept;
+void give_back_g(G& g) noexcept;
 
 /// Gives back the pages of one chunk that is all free, and tells whether there was one.
 bool trim_g_chunk() noexcept;

@@ -3,20 +3,17 @@
 #include <fmt/core.h>
 
 #include <ramie/detail/launch.hpp>
-#include <ramie/detail/report.hpp>
-#include <ramie/errors.hpp>
 
 #include "runtime/sched/g_pool.hpp"
 #include "runtime/sched/interrupt.hpp"
 #include "runtime/sched/queueing.hpp"
 #include "runtime/sched/scheduler.hpp"
-#include "runtime/sched/switch.hpp"
+#include "runtime/sched/section.hpp"
 
 namespace ramie {
 namespace sched {
 namespace {
 
-constexpr std::size_t g_batch = 128;
 constexpr std::uint64_t id_batch = 256;
 
 [[gnu::noinline]] G* refill_gs(P& p) noexcept {
@@ -40,9 +37,8 @@ G* allocate_on(P& p) noexcept {
 }
 
 [[gnu::noinline]] G* allocate_outside() noexcept {
-  GList one;
-  if (take_gs(one, 1) == 0) return nullptr;
-  G* g = one.pop_front();
+  G* g = take_g();
+  if (!g) return nullptr;
   g->id.store(scheduler().next_id.fetch_add(1, relaxed), relaxed);
   scheduler().started_outside.fetch_add(1, release);
   return g;
@@ -70,56 +66,6 @@ G* allocate_on(P& p) noexcept {
   const Visit visit;
   visit.require("go");
   return allocate(nullptr);
-}
-
-[[gnu::noinline]] void spill_gs(P* p, G& g) noexcept {
-  GList surplus;
-  if (p) p->own.caches.gs.spill_to(surplus, g_batch);
-  surplus.push_back(g);
-  give_back_gs(surplus);
-}
-
-[[gnu::noinline]] void spill_stacks(P& p) noexcept {
-  StackList surplus;
-  p.own.caches.stacks.spill_to(surplus, p.own.caches.stacks.capacity / 4);
-  scheduler().stacks.give_back(surplus);
-}
-
-[[gnu::always_inline]] inline void free_g(P* p, G& g) noexcept {
-  g.kind.store(GKind::free, relaxed);
-  g.stack.store(nullptr, relaxed);
-  g.m.store(nullptr, relaxed);
-  if (!p || !p->own.caches.gs.try_push(g)) [[unlikely]]
-    spill_gs(p, g);
-
-  Scheduler& sched = scheduler();
-  if (p) [[likely]] {
-    p->ended.add();
-  } else {
-    sched.ended_outside.fetch_add(1, release);
-  }
-  std::atomic_signal_fence(seq_cst);  // With the process-wide fence in cancel_all(), a full one.
-  if (sched.stopping.load(relaxed)) [[unlikely]]
-    sched.fiber_ended.ring();
-}
-
-[[gnu::noinline]] void drop_extras(G& g) noexcept {
-  // A local's destructor may wait, or set another local.
-  while (auto locals = std::move(g.extras.load(relaxed)->locals)) locals.reset();
-  drop_inherited_deadlines(g);
-  g.special = false;
-  g.drop_extras();
-}
-
-/// The part of a fiber's end that may run the user's code.
-[[gnu::always_inline]] inline void finish(G& g) noexcept {
-  if (g.extras.load(relaxed)) [[unlikely]]
-    drop_extras(g);
-  TimerWheel::remove(g);
-  if (CancelScope* scope = std::exchange(g.scope, nullptr)) {
-    if (std::exchange(g.enrolled, false)) scope->withdraw(g);
-    scope->fiber_ended();
-  }
 }
 
 void apply(const fiber_options& settings, G& g) {
@@ -176,50 +122,6 @@ void check_stack_size(std::size_t size, std::string_view option) {
                           fmt::format("ramie: {} is {} bytes, but must be from 16 KiB to 1 GiB", option, size));
 }
 
-void stack_main(M* m) noexcept {
-  Stack& stack = *m->current.load(relaxed)->stack.load(relaxed);
-  stack.sanitizer.arrive();
-  const bool is_standard = stack.size == scheduler().stacks.default_size();
-  for (;;) {
-    G& g = *m->current.load(relaxed);
-    leave_runtime(*m);
-    const Step step = g.entry(g);
-    if (step == Step::done) {
-      events::exit(g);
-      finish(g);
-    }
-
-    m = g.m.load(relaxed);
-    P* p = enter_runtime(*m);
-    if (step == Step::done) {
-      free_g(p, g);
-    } else {
-      g.stack.store(nullptr, relaxed);
-      events::park(g);
-      if (!commit_to_park(g)) {
-        g.stack.store(&stack, relaxed);
-        events::run(*m, g);
-        continue;
-      }
-    }
-
-    G* next = p && is_standard ? p->next_unless_turn_is_due() : nullptr;
-    if (next && !next->stack.load(relaxed)) {
-      // A burst of short fibers runs on one stack, with no switch at all.
-      next->stack.store(&stack, relaxed);
-      dispatch(*m, *p, *next);
-      continue;
-    }
-    if (!p || !is_standard) [[unlikely]] {
-      m->vacated = &stack;  // There is no `next`, so g0 comes first and frees it.
-    } else {
-      // Nobody else can reach this P's cache until the switch is over.
-      while (!p->own.caches.stacks.try_push(stack)) spill_stacks(*p);
-    }
-    m = &leave_stack(*m, p, next, stack, stack.idle_frame);
-  }
-}
-
 }  // namespace sched
 
 using namespace sched;  // NOLINT(google-build-using-namespace)
@@ -247,32 +149,6 @@ void detail::start_fiber(Fiber& fiber) noexcept {
     return queue_from_outside(g);
   queue_on(*section.p(), g);
   scheduler().idle.offer_local_work();
-}
-
-void detail::discard_fiber(Fiber& fiber) noexcept {
-  G& g = static_cast<G&>(fiber);
-  g.scope = nullptr;
-  finish(g);
-  const Visit visit;
-  const Section section;
-  free_g(section.p(), g);
-}
-
-void detail::report_unhandled() noexcept {
-  const std::exception_ptr error = std::current_exception();
-  const G& g = *running_g();
-  const auto& handler = scheduler().settings.on_unhandled;
-  if (is_cancelled(g)) {
-    try {
-      throw;
-    } catch (const cancelled&) {
-      return;
-    } catch (...) {
-      if (!handler) return log(fmt::format("{}, cancelled, ended with {}", g.label(), describe(error)));
-    }
-  }
-  if (!handler) fatal(fmt::format("unhandled exception in {}: {}", g.label(), describe(error)));
-  handler(error);
 }
 
 }  // namespace ramie

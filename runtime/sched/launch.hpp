@@ -1,15 +1,12 @@
-// The life of a G, from new_fiber to its end. The public half is in <ramie/detail/launch.hpp>.
+// The start of a G. The public half is in <ramie/detail/launch.hpp>.
 #pragma once
 
 #include <cstddef>
-#include <string>
+#include <string_view>
 
 #include "runtime/sched/g.hpp"
 
 namespace ramie::sched {
-
-/// What every stack runs: the G that it is bound to, then the next.
-void stack_main(M* m) noexcept;
 
 /// start_fiber(), on the P that `number` stands for.
 void start_fiber_on(Fiber& fiber, std::size_t number) noexcept;

@@ -13,15 +13,12 @@
 
 #include "runtime/sched/park.hpp"
 
-#include <pthread.h>
-
-#include <ramie/detail/report.hpp>
 #include <ramie/fiber.hpp>
 
-#include "runtime/sched/g_pool.hpp"
 #include "runtime/sched/interrupt.hpp"
 #include "runtime/sched/queueing.hpp"
 #include "runtime/sched/scheduler.hpp"
+#include "runtime/sched/stand_in.hpp"
 #include "runtime/sched/switch.hpp"
 
 namespace ramie {
@@ -63,35 +60,6 @@ namespace {
   }
 }
 
-G& thread_g() noexcept { return static_cast<G&>(thread_as_fiber()); }
-
-void release_stand_in(void* stand_in) noexcept {
-  G& g = *static_cast<G*>(stand_in);
-  g.kind.store(GKind::free, relaxed);
-  GList one;
-  one.push_back(g);
-  give_back_gs(one);
-}
-
-/// The G of the calling thread, which is made at its first wait. Null if there is no memory for it.
-G* stand_in() noexcept {
-  // A key's destructor runs after those of thread_local objects, which may still lock and wait.
-  static const pthread_key_t key = [] {
-    pthread_key_t created{};
-    if (pthread_key_create(&created, &release_stand_in) != 0) fatal("out of thread-specific keys");
-    return created;
-  }();
-  auto* g = static_cast<G*>(pthread_getspecific(key));
-  if (!g) {
-    GList one;
-    if (take_gs(one, 1) == 0) return nullptr;
-    g = one.pop_front();
-    g->kind.store(GKind::thread, relaxed);
-    pthread_setspecific(key, g);
-  }
-  return g;
-}
-
 }  // namespace
 
 void give_way(G& g, Yield why) noexcept { requeue(g, why); }
@@ -116,7 +84,7 @@ using namespace sched;  // NOLINT(google-build-using-namespace)
 void detail::gopark(WaitReason reason) noexcept {
   G* g = running_g();
   if (!g) [[unlikely]] {
-    thread_g().bell.wait();
+    park_thread(never);
     return;
   }
   run_before_wait(*g);
@@ -126,7 +94,7 @@ void detail::gopark(WaitReason reason) noexcept {
 Wake detail::gopark_interruptibly(WaitReason reason, Instant limit) noexcept {
   G* g = running_g();
   if (!g) [[unlikely]]
-    return thread_g().bell.wait(limit) ? Wake::ready : Wake::timed_out;
+    return park_thread(limit) ? Wake::ready : Wake::timed_out;
   if (const Wake wake = prepare_to_wait(*g, limit); wake != Wake::ready) return wake;
   run_before_wait(*g);
   park(*g, reason);
@@ -149,16 +117,6 @@ void detail::goready(Fiber& fiber) noexcept {
   // It runs next, while what the waker wrote is still in the cache.
   if (G* displaced = p->ring.swap_runnext(g)) p->push(*displaced);
   scheduler().idle.offer_local_work();
-}
-
-Fiber& detail::thread_as_fiber() noexcept {
-  G* g = stand_in();
-  if (!g) fatal("out of memory for a waiting thread");
-  return *g;
-}
-
-void sched::reserve_stand_in() {
-  if (!stand_in()) throw_error(std::make_error_code(std::errc::not_enough_memory), "wait for a fiber");
 }
 
 void yield() {

@@ -19,7 +19,4 @@ void give_way(G& g, Yield why) noexcept;
 /// lost. From any thread, with the runtime known to be alive.
 bool while_parked(G& g, FunctionRef<void(const arch::Frame*)> action) noexcept;
 
-/// Readies an ordinary thread to wait, which cannot fail from then on. Throws std::system_error if memory is short.
-void reserve_stand_in();
-
 }  // namespace ramie::sched

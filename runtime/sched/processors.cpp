@@ -32,7 +32,7 @@ void Processors::follow_machine() {
 }
 
 void Processors::fit_to_machine() {
-  const std::size_t cpus = os::allowed_cpus(model_thread_).size();
+  const std::size_t cpus = os::CpuSet::of_thread(model_thread_).size();
   if (cpus == 0) return;
   resize(std::min({cpus, os::cpu_quota().value_or(cpus), max_count, scheduler().settings.max_threads}));
 }
@@ -90,9 +90,8 @@ bool Processors::try_retire(M& m, P& p) noexcept {
   return true;
 }
 
-void Processors::pin_thread(const P& p) const {
-  const std::vector<os::Cpu> cpus = os::allowed_cpus(model_thread_);
-  if (!cpus.empty()) os::confine_to({cpus[p.id % cpus.size()]});
+void Processors::pin_thread(const P& p) const noexcept {
+  os::CpuSet::of_thread(model_thread_).pick(p.id).confine_this_thread();
 }
 
 }  // namespace ramie::sched

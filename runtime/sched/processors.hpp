@@ -42,7 +42,7 @@ class Processors {
   [[nodiscard]] bool try_retire(M& m, P& p) noexcept;
 
   /// For an M that has just taken `p`.
-  void pin_thread(const P& p) const;
+  void pin_thread(const P& p) const noexcept;
   [[nodiscard]] const os::Topology& topology() const noexcept { return topology_; }
 
  private:

@@ -5,9 +5,9 @@
 #include <system_error>
 
 #include "runtime/os/process.hpp"
+#include "runtime/sched/exit.hpp"
 #include "runtime/sched/g_pool.hpp"
 #include "runtime/sched/interrupt.hpp"
-#include "runtime/sched/launch.hpp"
 
 namespace ramie::sched {
 namespace {

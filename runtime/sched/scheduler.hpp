@@ -1,11 +1,11 @@
 // The state of the running runtime, and a map of the code around it:
 //
-//   g, m, p                    the three kinds of thing
-//   park, switch, launch       what a fiber does on its own stack: gopark, goready, yield, start and end
-//   schedule, turn, search     what an M does on g0: choose a G, poll and fire timers, steal, sleep
-//   idle_ps, m_pool, section   waking Ps, finding Ms for them, and taking a P from an M
-//   interrupt, cancel_scope    deadlines and cancellation
-//   ../monitor                 sysmon and the steward
+//   g, m, p                      the three kinds of thing
+//   launch, park, switch, exit   what a fiber does on its own stack: start, gopark, goready, yield and end
+//   schedule, turn, search       what an M does on g0: choose a G, poll and fire timers, steal, sleep
+//   idle_ps, m_pool, section     waking Ps, finding Ms for them, and taking a P from an M
+//   interrupt, cancel_scope      deadlines and cancellation
+//   ../monitor                   sysmon and the steward
 #pragma once
 
 #include <cstdint>

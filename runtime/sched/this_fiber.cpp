@@ -24,10 +24,15 @@ void this_fiber::set_name(std::string_view name) { require_g("this_fiber::set_na
 std::size_t this_fiber::processor() { return require_g("this_fiber::processor").m.load(relaxed)->p.load(relaxed)->id; }
 
 // Not inlined, because of its thread-local.
-[[gnu::noinline]] std::unique_ptr<Locals>& detail::own_locals() noexcept {
+[[gnu::noinline]] std::unique_ptr<Locals>& detail::own_locals() {
   if (G* g = running_g()) return g->make_extras().locals;
   thread_local std::unique_ptr<Locals> of_thread;
   return of_thread;
+}
+
+Locals* detail::find_locals() noexcept {
+  const G* g = running_g();
+  return g && !g->extras.load(relaxed) ? nullptr : own_locals().get();
 }
 
 thread_guard::thread_guard() {

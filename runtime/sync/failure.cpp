@@ -18,11 +18,7 @@ bool is_interruption(const std::exception_ptr& error) noexcept {
 }
 
 void log_uncollected(const std::exception_ptr& error) noexcept {
-  try {
-    log("nobody collected the failure of a task: " + describe(error));
-  } catch (...) {
-    log("nobody collected the failure of a task, and there is no memory to describe it");
-  }
+  log_exception("nobody collected the failure of a task: ", error);
 }
 
 }  // namespace ramie::detail

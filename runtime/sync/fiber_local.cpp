@@ -52,7 +52,7 @@ LocalKey::~LocalKey() {
 }
 
 LocalValue* LocalKey::find() const noexcept {
-  const auto* table = static_cast<const Table*>(own_locals().get());
+  const auto* table = static_cast<const Table*>(find_locals());
   if (table == nullptr || place_ >= table->entries.size()) return nullptr;
   const Entry& entry = table->entries[place_];
   return entry.serial == serial_ ? entry.value.get() : nullptr;

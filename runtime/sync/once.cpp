@@ -15,7 +15,10 @@ void once::call_or_wait(detail::FunctionRef<void()> f) {
 
 // Returns whether it is the caller's turn to call its function.
 bool once::begin() {
-  detail::Fiber* const self = &detail::self();
+  // Only its address counts. Threads may share what detail::self() gives them.
+  static constinit thread_local detail::Fiber this_thread{};
+  detail::Fiber* const fiber = detail::running_fiber();
+  detail::Fiber* const self = fiber != nullptr ? fiber : &this_thread;
   for (;;) {
     detail::WakeGuard held(lock_);
     if (done_.load(detail::relaxed)) return false;

@@ -74,25 +74,6 @@ void run_workload(const Setup& setup, Report& report) {
   report.leaked = open_descriptors() != descriptors;
 }
 
-/// A directory for the child's file.
-class Scratch {
- public:
-  Scratch() { REQUIRE(mkdtemp(path_.data())); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    unlink((path_ + "/data").c_str());
-    rmdir(path_.c_str());
-  }
-
-  void enter() const {
-    if (chdir(path_.c_str()) != 0) std::abort();
-  }
-
- private:
-  std::string path_ = "/tmp/ramie-faults-XXXXXX";
-};
-
 /// The faults of a rule are numbered: its absorbed errors, a short transfer, and its reported errors.
 std::size_t mild_faults(const Rule& rule) { return rule.absorbed.size() + (rule.count ? 1 : 0); }
 std::size_t all_faults(const Rule& rule) { return mild_faults(rule) + rule.reported.size(); }
@@ -188,12 +169,6 @@ void for_each_setup(const std::function<void(Setup)>& test) {
     if (has_uring) test({workload, poller_kind::uring});
     test({workload, poller_kind::epoll});
   }
-}
-
-/// How many times longer than usual to search.
-std::size_t effort() {
-  const char* text = std::getenv("RAMIE_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe)
-  return text ? std::stoul(text) : 1;
 }
 
 enum class Severity : std::uint8_t { mild, any };

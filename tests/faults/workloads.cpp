@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <ramie/blocking.hpp>
 #include <ramie/descriptor.hpp>
 #include <ramie/fs.hpp>
@@ -185,6 +186,20 @@ std::span<const Workload> workloads() {
       {"handoff", 1, handoff},
   });
   return all;
+}
+
+Scratch::Scratch() { expect(mkdtemp(path_.data()) != nullptr, "cannot make a directory"); }
+
+Scratch::~Scratch() {
+  unlink((path_ + "/data").c_str());
+  rmdir(path_.c_str());
+}
+
+void Scratch::enter() const { expect(chdir(path_.c_str()) == 0, "cannot enter the directory"); }
+
+std::size_t effort() {
+  const char* text = std::getenv("RAMIE_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe)
+  return text ? std::stoul(text) : 1;
 }
 
 }  // namespace ramie::test

@@ -93,25 +93,27 @@ TEST_CASE("a thief tries the Ps of its own NUMA node first") {
 }
 
 TEST_CASE("the number of Ps follows the affinity mask, also when it changes") {
-  const std::vector<os::Cpu> cpus = os::allowed_cpus(0);
+  const auto cpus = os::CpuSet::of_thread(0);
   const std::size_t at_first = std::min(cpus.size(), os::cpu_quota().value_or(cpus.size()));
   {
     runtime rt;
     CHECK(processors() == at_first);
-    os::confine_to({cpus.front()});
+    cpus.pick(0).confine_this_thread();
     CHECK(rt.block_on([] { return eventually([] { return processors() == 1; }); }));
-    os::confine_to(cpus);
+    cpus.confine_this_thread();
   }
 }
 
 TEST_CASE("threads can be pinned and given a policy, and the blocking pool's are not") {
-  const std::vector<os::Cpu> cpus = os::allowed_cpus(0);
+  const auto cpus = os::CpuSet::of_thread(0);
+  CHECK(cpus.pick(0).size() == 1);
+  CHECK((cpus.pick(0) == cpus.pick(1)) == (cpus.size() == 1));
   run({.processors = 2, .pin_threads = true, .policy = thread_policy::batch}, [&] {
     for (const std::size_t number : {0U, 1U}) {
       spawn({.processor = number}, [&] {
-        CHECK(os::allowed_cpus(0) == std::vector{cpus[number % cpus.size()]});
+        CHECK(os::CpuSet::of_thread(0) == cpus.pick(number));
         CHECK(sched_getscheduler(0) == SCHED_BATCH);
-        CHECK(blocking([] { return os::allowed_cpus(0); }) == cpus);
+        CHECK(blocking([] { return os::CpuSet::of_thread(0); }) == cpus);
         CHECK(blocking([] { return sched_getscheduler(0); }) == SCHED_OTHER);
       }).join();
     }

@@ -14,6 +14,8 @@ class Locals {
 };
 
 /// The caller's, null until it is set. An ordinary thread has one too.
-std::unique_ptr<Locals>& own_locals() noexcept;
+std::unique_ptr<Locals>& own_locals();
+/// The same without allocating.
+Locals* find_locals() noexcept;
 
 }  // namespace ramie::detail

@@ -12,6 +12,8 @@ std::string printable(std::string_view text);
 void write_to_stderr(std::string_view text) noexcept;
 /// Writes "ramie: " and `message` to standard error as one line. Control characters in it are escaped.
 void log(std::string_view message) noexcept;
+/// Logs `opening`, and then describe(error) if there is memory for that.
+void log_exception(std::string_view opening, const std::exception_ptr& error) noexcept;
 /// log(), then abort: for misuse that is found where nothing may throw.
 [[noreturn]] void fatal(std::string_view message) noexcept;
 /// The C++ name for a linker's symbol or a type_info's name; anything else as it is.

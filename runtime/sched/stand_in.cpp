@@ -1,0 +1,67 @@
+// The G with which an ordinary thread waits, from its first wait until it exits. The thread's own storage would not do,
+// since a late goready may outlive it.
+//
+// A wait cannot fail, because it may be in a destructor, nor wait for memory, because it holds its queue's lock. So the
+// threads that find no memory for a G share one. They nap instead of parking, as a park may end for no reason.
+
+#include "runtime/sched/stand_in.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <optional>
+#include <thread>
+
+#include "runtime/sched/g_pool.hpp"
+
+namespace ramie {
+namespace sched {
+namespace {
+
+constexpr Duration nap = std::chrono::milliseconds(1);
+
+constinit G shared{};
+constinit thread_local G* own = nullptr;
+
+void release_own(void* /*value*/) noexcept {
+  own->kind.store(GKind::free, relaxed);
+  give_back_g(*std::exchange(own, nullptr));
+}
+
+G& find_stand_in() noexcept {
+  // A key's destructor runs after those of thread_local objects, which may still lock and wait.
+  static const auto key = [] {
+    pthread_key_t created{};
+    return pthread_key_create(&created, &release_own) == 0 ? std::optional(created) : std::nullopt;
+  }();
+  G* g = key ? take_g() : nullptr;
+  if (!g) return shared;
+  if (pthread_setspecific(*key, g) != 0) {
+    give_back_g(*g);
+    return shared;
+  }
+  g->kind.store(GKind::thread, relaxed);
+  return *g;
+}
+
+G& stand_in() noexcept {
+  if (!own) own = &find_stand_in();
+  return *own;
+}
+
+}  // namespace
+
+bool park_thread(Instant limit) noexcept {
+  if (G& g = stand_in(); &g != &shared) return g.bell.wait(limit);
+  const Instant now = Clock::now();
+  if (now >= limit) return false;
+  std::this_thread::sleep_for(std::min(nap, limit - now));
+  return true;
+}
+
+}  // namespace sched
+
+// Not inlined, because of its thread-local.
+[[gnu::noinline]] detail::Fiber& detail::thread_as_fiber() noexcept { return sched::stand_in(); }
+
+}  // namespace ramie
