@@ -13,7 +13,6 @@ namespace {
 
 constexpr Duration calm_before_ring = std::chrono::milliseconds(100);
 constexpr Duration refused_ring_retry = std::chrono::seconds(10);
-constexpr std::size_t enough_runnable = 32;
 
 // The two lowest bits of a tag tell a key (x1), the epoll set (10) and a Transfer (00) apart.
 constexpr std::uint64_t key_bit = 1;
@@ -166,6 +165,9 @@ void NetPoller::on_completion(const Ring::Completion& completion) noexcept {
     transfer.result = completion.result;
     transfer.rest = (completion.flags & IORING_CQE_F_SOCK_NONEMPTY) != 0 ? Transfer::Rest::some : Transfer::Rest::none;
     --in_flight_;
+    // The kernel's work on the batch has pushed these out of the cache.
+    sched::warm_stack(*transfer.g, 12 * cache_line);
+    if (transfer.direction == Direction::read && transfer.result > 0) sched::warm(transfer.data, 2 * cache_line);
     p_.push(*transfer.g);
   }
 }
@@ -195,7 +197,7 @@ void NetPoller::collect() noexcept {
     while (ring_->has_requests() || ring_->has_events()) {
       ring_->submit_and_fetch();
       reap();
-      if (p_.ring.size() >= enough_runnable) break;
+      if (p_.ring.size() >= Traffic::intake) break;
     }
   }
   if (ring_ ? epoll_has_events_ : epoll_is_used_.load(relaxed)) {
@@ -211,8 +213,10 @@ void NetPoller::poll(Instant now) noexcept {
   } else if (now >= ring_allowed_at_) [[unlikely]] {
     adopt_ring();
   }
+  if (!traffic_.has_room(now)) return flush();
   queue_requests();
   collect();
+  traffic_.note_intake(now);
 }
 
 /// Tells whether anything happened, a wake() included.

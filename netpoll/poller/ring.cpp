@@ -118,7 +118,10 @@ bool Ring::has_events() const noexcept {
 void Ring::submit() noexcept {
   // The kernel takes fewer only while it is short of memory.
   for (Backoff backoff; has_requests();) {
-    if (io_uring_submit(&ring_) <= 0) backoff.pause();
+    // io_uring_submit() would also fetch events whenever there are some, and when to do that is the poller's choice.
+    ring_.sq.sqe_head = ring_.sq.sqe_tail;
+    std::atomic_ref(*ring_.sq.ktail).store(ring_.sq.sqe_tail, release);
+    if (syscall(SYS_io_uring_enter, ring_.ring_fd, io_uring_sq_ready(&ring_), 0, 0, nullptr, 0) <= 0) backoff.pause();
   }
 }
 

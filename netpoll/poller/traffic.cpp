@@ -11,6 +11,9 @@ namespace {
 constexpr std::uint32_t busy_load = 60;
 constexpr std::uint32_t unfair_gap = 25;
 
+// An event may be for a fiber of high priority, which must not wait for a queue of slow ones.
+constexpr Duration longest_without_intake = std::chrono::milliseconds(1);
+
 // Spinning halves the round trip of a lone, brisk conversation. With more sockets it only burns the CPU that the next
 // batch would have saved.
 constexpr std::size_t few_sockets = 4;
@@ -40,6 +43,17 @@ void Traffic::end_window(Instant now) noexcept {
   // Half of what would even them out, since the figures are noisy. With few sockets, one if that does not overshoot.
   const std::size_t even = sockets_before_ * (own - other) / (std::size_t{2} * own);
   to_shed_ = (even + 1) / 2;
+}
+
+bool Traffic::has_room(Instant now) const noexcept {
+  return p_.dispatches.get() >= mark_ || p_.ring.empty() || now - last_intake_ >= longest_without_intake;
+}
+
+void Traffic::note_intake(Instant now) noexcept {
+  last_intake_ = now;
+  if (events_ - events_at_mark_ < intake) return;
+  events_at_mark_ = events_;
+  mark_ = p_.dispatches.get() + p_.ring.size();
 }
 
 Duration Traffic::spin_allowance() noexcept {

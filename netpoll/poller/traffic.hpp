@@ -1,5 +1,8 @@
-// What a poller learns from its own traffic, in windows of 10 ms: whether to pass sockets to another P, and whether to
-// spin before it sleeps.
+// What a poller learns from its own traffic, in windows of 10 ms: whether to pass sockets to another P, whether to
+// take in more events, and whether to spin before it sleeps.
+//
+// Events wait in the kernel until the fibers of the last few dozen have started. Taken as fast as they come, thousands
+// of requests would be under way at once, each with a buffer, and each out of the cache again by its next step.
 //
 // Stealing does not spread I/O: the time goes into batches of system calls, while the run queue is nearly always
 // empty. So a P that is much busier than another sends it a share of the fibers that events wake, and their sockets
@@ -16,6 +19,9 @@ namespace ramie::netpoll {
 
 class Traffic {
  public:
+  /// How many events are worth having under way.
+  static constexpr std::size_t intake = 32;
+
   explicit Traffic(sched::P& p) noexcept : p_(p) {}
 
   void advance(Instant now) noexcept {
@@ -33,6 +39,10 @@ class Traffic {
     return heir_;
   }
   [[nodiscard]] std::uint64_t events() const noexcept { return events_; }
+
+  /// Whether to ask the kernel for events. If so, note_intake() follows.
+  [[nodiscard]] bool has_room(Instant now) const noexcept;
+  void note_intake(Instant now) noexcept;
 
   /// How long to spin before the coming sleep.
   Duration spin_allowance() noexcept;
@@ -52,6 +62,9 @@ class Traffic {
   std::uint16_t window_ = 1;
   Duration waited_{};
   std::uint64_t events_ = 0;
+  std::uint64_t events_at_mark_ = 0;
+  std::uint64_t mark_ = 0;  // The P's count of dispatches at which the fibers of those events have all started.
+  Instant last_intake_{};
   std::size_t sockets_ = 0;  // With an event in this window.
   std::size_t sockets_before_ = 0;
   std::size_t to_shed_ = 0;

@@ -44,14 +44,19 @@ inline void queue_on(P& p, G& g) noexcept {
   }
 }
 
+/// For memory that a G will need once it runs. A batch of these misses overlap, where a batch of switches would not.
+inline void warm(const std::byte* start, std::size_t size) noexcept {
+  for (std::size_t offset = 0; start && offset < size; offset += cache_line) __builtin_prefetch(start + offset, 1);
+}
+
+inline void warm_stack(const G& g, std::size_t size) noexcept {
+  warm(reinterpret_cast<const std::byte*>(g.frame.load(relaxed)), size);
+}
+
 /// goready for a poller or a timer.
 inline void ready_on(P& p, G& g) noexcept {
   if (!claim(g)) return;
-  // It has waited, so its stack is cold. A batch of these misses overlap, where a batch of switches would not.
-  const auto* frame = reinterpret_cast<const std::byte*>(g.frame.load(relaxed));
-  if (frame) {
-    for (std::size_t line = 0; line < 6; ++line) __builtin_prefetch(frame + line * cache_line, 1);
-  }
+  warm_stack(g, 6 * cache_line);
   queue_on(p, g);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <ramie/inspect.hpp>
 #include <vector>
 
 #include "tests/net/helpers.hpp"
@@ -259,6 +260,27 @@ TEST_CASE("several fibers accept on one listener, and those that time out lose n
     for (std::size_t i = 0; i < clients; ++i) CHECK(read_to_end(net::connect(listener.local_endpoint())) == "hello");
     listener.close();
     acceptors.wait();
+  });
+}
+
+// Before Linux 6.13 a ring gives all its events at once, so only epoll is sure to show this.
+TEST_CASE("a crowd of ready sockets waits in the kernel, and is served a batch at a time") {
+  run({.processors = 1, .poller = poller_kind::epoll}, [] {
+    constexpr std::size_t crowd = 400;
+    std::vector<std::pair<net::tcp_stream, net::tcp_stream>> pairs(crowd);
+    std::ranges::generate(pairs, [] { return connected_pair(); });
+    std::size_t most_runnable = 0;
+    task_group readers;
+    for (auto& ends : pairs) {
+      readers.go([&] {
+        CHECK(ends.second.read_borrowed().text() == "!");
+        most_runnable = std::max(most_runnable, inspect::stats().runnable);
+      });
+    }
+    while (inspect::stats().waiting < crowd) yield();
+    for (auto& ends : pairs) CHECK(::send(ends.first.native_handle(), "!", 1, 0) == 1);
+    readers.wait();
+    CHECK(most_runnable < crowd / 2);
   });
 }
 
