@@ -1,13 +1,21 @@
 #include "runtime/sync/failure.hpp"
 
+#include <cxxabi.h>
+
 #include <ramie/detail/report.hpp>
+#include <ramie/detail/wait.hpp>
 #include <ramie/errors.hpp>
+#include <typeinfo>
 
 namespace ramie::detail {
 
-bool is_interruption(const std::exception_ptr& error) noexcept {
+bool is_handling_interruption() noexcept {
+  if (checkpoint() == Wake::ready) return false;
+  // Only other types, which may derive from these, need to be thrown a second time.
+  const std::type_info* type = abi::__cxa_current_exception_type();
+  if (type != nullptr && (*type == typeid(cancelled) || *type == typeid(deadline_exceeded))) return true;
   try {
-    std::rethrow_exception(error);
+    throw;
   } catch (const cancelled&) {
     return true;
   } catch (const deadline_exceeded&) {

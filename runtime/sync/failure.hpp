@@ -5,8 +5,8 @@
 
 namespace ramie::detail {
 
-/// Whether it is ramie::cancelled or ramie::deadline_exceeded.
-bool is_interruption(const std::exception_ptr& error) noexcept;
+/// In a catch block: whether the fiber is interrupted, and has caught ramie::cancelled or ramie::deadline_exceeded.
+bool is_handling_interruption() noexcept;
 
 void log_uncollected(const std::exception_ptr& error) noexcept;
 

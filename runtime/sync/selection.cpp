@@ -47,7 +47,9 @@ Selection::Choice Selection::run(WaitReason reason, const char* operation) {
   const auto choice = [this](Arm* arm) { return Choice{arm != nullptr ? arm->case_index : timeout_index_, arm}; };
   std::optional<Instant> timeout;  // The clock is read only by a select that parks.
   for (;;) {
-    if (const Wake wake = checkpoint(); wake != Wake::ready && patience_ != no_wait) throw_interrupted(wake, operation);
+    if (const Wake wake = checkpoint(); wake != Wake::ready && (patience_ != no_wait || interruption_index_)) {
+      return interrupted(wake, operation);
+    }
     if (Arm* arm = attempt_in_random_order()) return choice(arm);
     if (patience_ <= Duration::zero()) return choice(size_ > 1 ? attempt_or_enqueue(nullptr) : nullptr);
 
@@ -59,9 +61,14 @@ Selection::Choice Selection::run(WaitReason reason, const char* operation) {
     if (parked.wake == Wake::timed_out) {
       if (parked.limit == *timeout) return choice(nullptr);
     } else if (parked.wake != Wake::ready) {
-      throw_interrupted(parked.wake, operation);
+      return interrupted(parked.wake, operation);
     }
   }
+}
+
+Selection::Choice Selection::interrupted(Wake wake, const char* operation) const {
+  if (!interruption_index_) throw_interrupted(wake, operation);
+  return {*interruption_index_, nullptr};
 }
 
 // A shuffle that stops at the first success. Starting at a random arm and going round would favour whichever ready arm

@@ -37,6 +37,8 @@ void TaskCore::mark_claimed() {
   if (std::exchange(claimed_, true)) throw_misuse(std::errc::invalid_argument, "second join of a task");
 }
 
+void TaskCore::note_exception() noexcept { interrupted_ = is_handling_interruption(); }
+
 void TaskCore::abandon(const std::exception_ptr& error) noexcept {
   if (claimed_) return;
   if (in_force() == this) fatal("a task's handle is destroyed by that task, which would wait for itself");
@@ -45,7 +47,7 @@ void TaskCore::abandon(const std::exception_ptr& error) noexcept {
     Waiter waiter;
     joiners_.wait_uninterrupted(held.hand_over(), waiter, WaitReason::task);
   }
-  if (error && !(interrupted_ && is_interruption(error))) log_uncollected(error);
+  if (error && !interrupted_) log_uncollected(error);
 }
 
 }  // namespace ramie::detail

@@ -148,7 +148,7 @@ void task_group::drop(Branch& branch) noexcept {
 }
 
 void task_group::fail(std::exception_ptr error) noexcept {
-  const bool inherited = detail::checkpoint() != Wake::ready && detail::is_interruption(error);
+  const bool inherited = detail::is_handling_interruption();
   Failure spare{std::move(error), inherited};
   {
     const detail::SpinGuard held(lock_);

@@ -84,17 +84,28 @@ void many_yielders() {
   });
 }
 
-void cancel_tree() {
+template <class Wait>
+void cancel_tree(Wait wait) {
   for (int round = 0; round < operations / 1000; ++round) {
     const channel<int> silent;
     ramie::wait_group waiting;
     waiting.add(1000);
     ramie::task_group group;
-    for (int i = 0; i < 1000; ++i) group.go([&] { waiting.done(), silent.recv(); });
+    for (int i = 0; i < 1000; ++i) group.go([&] { waiting.done(), wait(silent); });
     waiting.wait();
     group.cancel();
     group.wait();
   }
+}
+
+void cancel_by_exception() {
+  cancel_tree([](const channel<int>& silent) { silent.recv(); });
+}
+
+void cancel_by_select() {
+  cancel_tree([](const channel<int>& silent) {
+    ramie::select(ramie::on_recv(silent, [](std::optional<int>) { expect(false); }), ramie::on_interrupt([] {}));
+  });
 }
 
 void pipeline() {
@@ -156,7 +167,8 @@ int main(int argc, char** argv) {
                                     {"timeouts", timeouts},
                                     {"deep-stacks", deep_stacks},
                                     {"many-yielders", many_yielders},
-                                    {"cancel", cancel_tree},
+                                    {"cancel", cancel_by_select},
+                                    {"cancel-throw", cancel_by_exception},
                                     {"pipeline", pipeline},
                                     {"read-mostly", read_mostly},
                                     {"token-ring", token_ring},

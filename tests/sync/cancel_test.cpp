@@ -103,6 +103,29 @@ TEST_CASE("a cancelled fiber's wait fails even if it need not wait, and consumes
   });
 }
 
+TEST_CASE("on_interrupt takes the place of a select's exception, consumes nothing, and leaves the fiber interrupted") {
+  on_every_runtime([] {
+    const channel<int> values(1);
+    const auto receive = [&] {
+      return select(on_recv(values, [](std::optional<int> value) { return value; }),
+                    on_interrupt([] { return std::optional<int>(); }));
+    };
+    task<std::optional<int>> parked = spawn(receive);
+    sleep_for(1ms);
+    parked.cancel();
+    CHECK(parked.join() == std::nullopt);
+    CHECK(with_timeout(1ms, receive) == std::nullopt);
+
+    values.send(7);
+    while_cancelled([&] {
+      CHECK(receive() == std::nullopt);
+      CHECK(select(on_interrupt([] { return true; }), otherwise([] { return false; })));
+      CHECK(throws<cancelled>([] { select(when(false, on_interrupt([] {}))); }));
+    });
+    CHECK(receive() == 7);
+  });
+}
+
 TEST_CASE("locks, wait groups and whatever does not wait are never interrupted") {
   on_one_processor([] {
     mutex lock;

@@ -167,6 +167,35 @@ TEST_CASE("waiting readers and writers take turns") {
   });
 }
 
+TEST_CASE("readers whose holds always overlap do not keep a writer out") {
+  on_every_runtime([] {
+    shared_mutex lock;
+    int writes = 0;
+    const int wanted = race_rounds / 3;
+    task_group group;
+    for (int reader = 0; reader < 4; ++reader) {
+      group.go([&] {
+        for (int seen = 0; seen < 2 * wanted;) {
+          const std::shared_lock held(lock);
+          seen = writes;
+          yield();
+        }
+      });
+    }
+    for (int writer = 0; writer < 2; ++writer) {
+      group.go([&] {
+        for (int round = 0; round < wanted; ++round) {
+          const std::lock_guard held(lock);
+          ++writes;
+          yield();
+        }
+      });
+    }
+    group.wait();
+    CHECK(writes == 2 * wanted);
+  });
+}
+
 TEST_CASE("a condition variable loses no notification between fibers and threads") {
   on_every_runtime([] {
     mutex lock;

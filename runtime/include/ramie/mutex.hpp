@@ -104,6 +104,7 @@ class shared_mutex {
 
   detail::Atomic<State> state_{0};
   detail::SpinLock queue_lock_;
+  std::uint32_t waking_readers_ = 0;
   detail::WaitQueue readers_;
   detail::WaitQueue writers_;
 };

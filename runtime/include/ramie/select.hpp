@@ -16,15 +16,21 @@ namespace ramie {
 
 namespace detail {
 
-struct Timeout {
-  void enlist(Selection& selection) const noexcept { selection.add_timeout(patience); }
-
+struct Armless {
   template <class Handler>
   static decltype(auto) deliver(Handler& handler, Arm* /*winner*/) {
     return handler();
   }
+};
+
+struct Timeout : Armless {
+  void enlist(Selection& selection) const noexcept { selection.add_timeout(patience); }
 
   Duration patience;
+};
+
+struct Interruption : Armless {
+  static void enlist(Selection& selection) noexcept { selection.add_interruption(); }
 };
 
 template <class Source>
@@ -110,13 +116,20 @@ auto on_send(const channel<T, Access>& target, std::type_identity_t<T>&& value, 
 /// Calls `handler()` once no other case has been ready for `timeout`.
 template <class Rep, class Period, class Handler>
 auto on_timeout(std::chrono::duration<Rep, Period> timeout, Handler handler) {
-  return detail::Case(detail::Timeout{detail::to_duration(timeout)}, std::move(handler));
+  return detail::Case(detail::Timeout{{}, detail::to_duration(timeout)}, std::move(handler));
 }
 
-/// Calls `handler()` if no other case is ready. Such a select does not wait, so it is never interrupted.
+/// Calls `handler()` where the select would throw `cancelled` or `deadline_exceeded`, which costs a microsecond more.
+/// The fiber stays interrupted.
+template <class Handler>
+auto on_interrupt(Handler handler) {
+  return detail::Case(detail::Interruption{}, std::move(handler));
+}
+
+/// Calls `handler()` if no other case is ready. Such a select does not wait, so it throws no interruption.
 template <class Handler>
 auto otherwise(Handler handler) {
-  return detail::Case(detail::Timeout{detail::Selection::no_wait}, std::move(handler));
+  return detail::Case(detail::Timeout{{}, detail::Selection::no_wait}, std::move(handler));
 }
 
 /// Switches a case off unless `condition` holds. With every case off, a select waits until it is interrupted.

@@ -7,8 +7,8 @@ from harness import workloads
 from harness.programs import Go, Meson
 
 WORKLOADS = [
-    "large-values", "wide-select", "timers", "timeouts", "deep-stacks", "many-yielders", "cancel", "pipeline",
-    "read-mostly", "token-ring",
+    "large-values", "wide-select", "timers", "timeouts", "deep-stacks", "many-yielders", "cancel", "cancel-throw",
+    "pipeline", "read-mostly", "token-ring",
 ]
 
 RUNTIMES = {"ramie": Meson("tests/bench/extreme_workloads"), "go": Go("workloads")}

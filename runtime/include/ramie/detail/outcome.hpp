@@ -14,6 +14,12 @@ class Outcome {
  public:
   template <class F>
   void capture(F&& f) noexcept {
+    capture(std::forward<F>(f), [] {});
+  }
+
+  /// Calls `while_handling()` if `f` throws.
+  template <class F, class WhileHandling>
+  void capture(F&& f, WhileHandling while_handling) noexcept {
     try {
       if constexpr (std::is_void_v<T>) {
         std::forward<F>(f)();
@@ -22,6 +28,7 @@ class Outcome {
       }
     } catch (...) {
       error_ = std::current_exception();
+      while_handling();
     }
   }
 

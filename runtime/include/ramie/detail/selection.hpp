@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <ramie/detail/instant.hpp>
 #include <ramie/detail/wait_queue.hpp>
 #include <span>
@@ -46,7 +47,7 @@ class Selection {
 
   struct Choice {
     std::size_t case_index;
-    Arm* arm;  // Null for a timeout or `otherwise`.
+    Arm* arm;  // Null for a timeout, an interruption or `otherwise`.
   };
 
   explicit Selection(std::span<Arm*> scratch) noexcept : scratch_(scratch) {}
@@ -68,6 +69,9 @@ class Selection {
     timeout_index_ = case_index_;
   }
 
+  /// The case wins in place of an exception.
+  void add_interruption() noexcept { interruption_index_ = interruption_index_.value_or(case_index_); }
+
   /// Performs exactly one arm, or times out, or throws with none performed.
   Choice run(WaitReason reason, const char* operation);
 
@@ -76,6 +80,7 @@ class Selection {
   struct Parked;
 
   [[nodiscard]] std::span<Arm*> arms() const noexcept { return scratch_.first(size_); }
+  Choice interrupted(Wake wake, const char* operation) const;
   Arm* attempt_in_random_order();
   Arm* attempt_or_enqueue(Parked* parked);
   Arm* leave_queues(Parked& parked, WaitReason reason) noexcept;
@@ -85,6 +90,7 @@ class Selection {
   std::size_t case_index_ = 0;
   Duration patience_ = Duration::max();
   std::size_t timeout_index_ = 0;
+  std::optional<std::size_t> interruption_index_;
 };
 
 /// An argument of select(). A Source has:

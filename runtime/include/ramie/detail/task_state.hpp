@@ -27,8 +27,8 @@ class TaskCore : public CancelScope {
   void abandon(const std::exception_ptr& error) noexcept;
 
  protected:
-  /// Called on the fiber when its function has thrown.
-  void note_exception() noexcept { interrupted_ = checkpoint() != Wake::ready; }
+  /// Called on the fiber while it handles what its function has thrown.
+  void note_exception() noexcept;
 
  private:
   friend class TaskEndArm;
@@ -47,8 +47,7 @@ class TaskState final : public TaskCore {
  public:
   template <class F>
   void run(F&& f) noexcept {
-    outcome().capture(std::forward<F>(f));
-    if (outcome().error()) note_exception();
+    outcome().capture(std::forward<F>(f), [this] { note_exception(); });
   }
 
   Outcome<T>& outcome() noexcept { return *outcome_; }

@@ -17,6 +17,7 @@ func init() {
 	workloads["deep-stacks"] = deepStacks
 	workloads["many-yielders"] = manyYielders
 	workloads["cancel"] = cancelTree
+	workloads["cancel-throw"] = cancelTree
 	workloads["pipeline"] = pipeline
 	workloads["read-mostly"] = readMostly
 	workloads["token-ring"] = tokenRing
