@@ -40,7 +40,7 @@ std::size_t Body::read_some(mutable_bytes buffer) {
   if (buffer.empty()) throw std::invalid_argument("http: read_some needs a buffer that is not empty");
   return remembering_failure([&]() -> std::size_t {
     invite();
-    const detail::Instant deadline = detail::after(bounds_.body_timeout);
+    const detail::Instant deadline = detail::after_about(bounds_.body_timeout);
     if (!reach_data(deadline)) return 0;
     const std::span<std::byte> room = buffer.first(std::min<std::uint64_t>(buffer.size(), left_));
     if (input_.text().empty() && room.size() < least_direct_read) input_.fill(deadline);
@@ -53,7 +53,7 @@ std::size_t Body::read_some(mutable_bytes buffer) {
 std::string_view Body::read_all() {
   return remembering_failure([&] {
     const bool has_arrived = next_ == Next::nothing && left_ <= std::min(input_.text().size(), bounds_.buffered_body);
-    if (!has_arrived || storage_) {
+    if (!has_arrived || storage_.size() != 0) {
       gather();
     } else if (left_ != 0) {
       gathered_ = input_.text().substr(0, left_);
@@ -67,17 +67,15 @@ std::string_view Body::read_all() {
 void Body::gather() {
   // A length that is known to be too large is refused before the client is invited to send it.
   if (left_ <= bounds_.buffered_body) invite();
-  while (reach_data(detail::after(bounds_.body_timeout))) {
+  while (reach_data(detail::after_about(bounds_.body_timeout))) {
     const std::size_t size = gathered_.size();
     if (left_ > bounds_.buffered_body - size) throw error(status::content_too_large, "the body is too large");
-    if (left_ > capacity_ - size) {
-      const std::size_t capacity = std::min(std::max(size + left_, 2 * capacity_), bounds_.buffered_body);
-      std::unique_ptr<char[]> larger = std::make_unique_for_overwrite<char[]>(capacity);
-      gathered_ = {larger.get(), gathered_.copy(larger.get(), size)};
+    if (left_ > storage_.size() - size) {
+      detail::LargeBuffer larger(std::min(std::max(size + left_, 2 * size), bounds_.buffered_body));
+      gathered_ = {larger.data(), gathered_.copy(larger.data(), size)};
       storage_ = std::move(larger);
-      capacity_ = capacity;
     }
-    gathered_ = {storage_.get(), size + read_some(std::span(storage_.get() + size, capacity_ - size))};
+    gathered_ = {storage_.data(), size + read_some(std::span(storage_.data() + size, left_))};
   }
 }
 
@@ -100,7 +98,7 @@ bool Body::is_worth_skipping() const noexcept {
 bool Body::skip() {
   if (!is_worth_skipping()) return false;
   if (left_ == 0 && next_ == Next::nothing) return true;
-  const detail::Instant deadline = detail::after(bounds_.body_timeout);
+  const detail::Instant deadline = detail::after_about(bounds_.body_timeout);
   try {
     for (std::uint64_t allowance = most_to_skip; reach_data(deadline);) {
       if (left_ > allowance) return false;

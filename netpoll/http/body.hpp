@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <exception>
-#include <memory>
 #include <ramie/detail/instant.hpp>
+#include <ramie/detail/large_buffer.hpp>
 #include <ramie/http/serve.hpp>
 #include <span>
 #include <string>
@@ -58,8 +58,7 @@ class Body {
   std::exception_ptr failure_;
 
   std::string_view gathered_;
-  std::unique_ptr<char[]> storage_;  // Of gathered_, unless that lies in the input. Left uninitialised, so untouched.
-  std::size_t capacity_ = 0;
+  detail::LargeBuffer storage_;  // Of gathered_, unless that lies in the input.
 
   std::vector<field> trailers_;
   std::string trailer_lines_;

@@ -1,34 +1,16 @@
 #include <fmt/core.h>
 
-#include <ramie/detail/wait.hpp>
 #include <ramie/http/files.hpp>
 #include <random>
 
 #include "netpoll/http/conditions.hpp"
 #include "netpoll/http/date.hpp"
+#include "netpoll/http/file_source.hpp"
 #include "netpoll/http/reply_headers.hpp"
 #include "netpoll/http/syntax.hpp"
 
 namespace ramie::http {
 namespace {
-
-/// A closed file if the fault is in the name. Throws if it is the server's, such as a lack of descriptors.
-fs::file open_below(const fs::directory& root, std::string_view name) {
-  using std::errc;
-  constexpr std::array no_such_file = {errc::no_such_file_or_directory,
-                                       errc::not_a_directory,
-                                       errc::cross_device_link,
-                                       errc::permission_denied,
-                                       errc::filename_too_long,
-                                       errc::too_many_symbolic_link_levels,
-                                       errc::invalid_seek,
-                                       errc::invalid_argument,
-                                       errc::no_such_device_or_address};
-  std::error_code failure;
-  fs::file file = root.open(name.empty() ? "." : name, {}, failure);
-  if (!failure || std::ranges::any_of(no_such_file, [&](errc known) { return failure == known; })) return file;
-  detail::throw_error(failure, "open a static file");
-}
 
 bool may_serve(std::string_view name, const file_options& options) noexcept {
   while (!name.empty()) {
@@ -61,13 +43,13 @@ std::string content_range(ByteRange range, std::uint64_t size) {
   return fmt::format("bytes {}-{}/{}", range.offset, range.offset + range.size - 1, size);
 }
 
-void send_range(response& out, const fs::file& file, std::string_view type, ByteRange range) {
+void send_range(response& out, const FileSource& file, std::string_view type, ByteRange range) {
   out.set_header("Content-Type", type).start(range.size);
-  out.write_file(file, range.offset, range.size);
+  file.write_to(out, range.offset, range.size);
 }
 
 /// RFC 9110, section 14.6.
-void send_ranges(response& out, const fs::file& file, std::string_view type, std::span<const ByteRange> ranges,
+void send_ranges(response& out, const FileSource& file, std::string_view type, std::span<const ByteRange> ranges,
                  std::uint64_t size) {
   std::random_device random;
   const std::string boundary = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
@@ -81,17 +63,17 @@ void send_ranges(response& out, const fs::file& file, std::string_view type, std
   out.set_header("Content-Type", "multipart/byteranges; boundary=" + boundary).start(length);
   for (const ByteRange range : ranges) {
     out.write(heading(range));
-    out.write_file(file, range.offset, range.size);
+    file.write_to(out, range.offset, range.size);
   }
   out.write(ending);
 }
 
-void send_content(const request& in, response& out, const fs::file& file, std::string_view type,
+void send_content(const request& in, response& out, const FileSource& file, std::string_view type,
                   const file_options& options) {
-  const std::string etag = etag_of(file.stat_at_open());
-  const auto modified = std::chrono::floor<std::chrono::seconds>(
-      std::min(file.stat_at_open().modified, std::chrono::system_clock::now()));
-  const std::uint64_t size = file.stat_at_open().size;
+  const std::string etag = etag_of(file.status());
+  const auto modified =
+      std::chrono::floor<std::chrono::seconds>(std::min(file.status().modified, std::chrono::system_clock::now()));
+  const std::uint64_t size = file.status().size;
   const Selection selection = select_content(in, {.etag = etag, .modified = modified, .size = size});
   if (selection.status == status::range_not_satisfiable)
     out.set_header("Content-Range", fmt::format("bytes */{}", size));
@@ -110,7 +92,7 @@ void send_content(const request& in, response& out, const fs::file& file, std::s
 }  // namespace
 
 static_files::static_files(fs::path_view root, file_options options)
-    : root_(std::make_shared<fs::directory>(root)), options_(std::move(options)) {
+    : root_(std::make_shared<FileRoot>(root)), options_(std::move(options)) {
   check_field("Cache-Control", options_.cache_control);
 }
 
@@ -122,10 +104,10 @@ void static_files::operator()(request& in, response& out) const {
 }
 
 void static_files::send(const request& in, response& out, std::string_view name) const {
-  fs::file file = may_serve(name, options_) ? open_below(*root_, name) : fs::file();
-  const bool directory = file.stat_at_open().type == fs::file_type::directory;
-  if (directory) file = open_below(*root_, fmt::format("./{}/{}", name, options_.index));
-  if (file.stat_at_open().type != fs::file_type::regular) return out.send_error(status::not_found);
+  FileSource file = may_serve(name, options_) ? root_->open(name) : FileSource();
+  const bool directory = file.status().type == fs::file_type::directory;
+  if (directory) file = root_->open(fmt::format("./{}/{}", name, options_.index));
+  if (file.status().type != fs::file_type::regular) return out.send_error(status::not_found);
   if (directory && !in.path().ends_with('/')) return redirect_to_directory(in, out);
   send_content(in, out, file, media_type(directory ? options_.index : name), options_);
 }

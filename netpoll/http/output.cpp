@@ -144,7 +144,7 @@ std::error_code Output::send(std::string_view behind) {
 // `write` sets `error`.
 template <class Write>
 std::size_t Output::write_patiently(std::error_code& error, const Write& write) {
-  const detail::DeadlineScope patience(detail::after(timeout_));
+  const detail::DeadlineScope patience(detail::after_about(timeout_));
   const std::size_t size = write();
   if (error && patience.alone_has_passed()) error = std::make_error_code(std::errc::timed_out);
   return size;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 
 #include "runtime/sched/g.hpp"
@@ -40,12 +41,27 @@ class Cache {
   std::array<Item*, capacity> items_;
 };
 
+/// Blocks whose sizes are powers of two.
+class LargeBuffers {
+ public:
+  static constexpr std::size_t smallest = std::size_t{64} << 10;
+  static constexpr std::size_t largest = std::size_t{16} << 20;
+
+  [[nodiscard]] char* pop(std::size_t size) noexcept;
+  [[nodiscard]] bool try_push(char& block, std::size_t size) noexcept;
+
+ private:
+  std::size_t room_ = 2 * largest;
+  std::array<Cache<char, 32>, std::bit_width(largest / smallest)> by_size_;
+};
+
 class StackPool;
 
 struct Caches {
   Cache<G, 1024> gs;
   Cache<Stack, 128> stacks;
   Cache<char, 256> buffers;
+  LargeBuffers large_buffers;
 
   /// Gives everything back.
   void drain(StackPool& pool) noexcept;

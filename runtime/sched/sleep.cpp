@@ -1,3 +1,4 @@
+#include <ctime>
 #include <ramie/sleep.hpp>
 
 #include "runtime/sched/g.hpp"
@@ -14,6 +15,16 @@ Instant now() noexcept {
   const Instant time = simulation ? simulation->now() : Clock::now();
   if (const sched::G* g = sched::running_g()) g->m.load(relaxed)->now = time;
   return time;
+}
+
+Instant after_about(Duration duration) noexcept {
+  if (duration < std::chrono::seconds(1) || to_duration(duration) == Duration::max() || clock_is_virtual()) {
+    return after(duration);
+  }
+  constexpr Duration longest_tick = std::chrono::milliseconds(10);
+  timespec last_tick{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &last_tick);
+  return Instant(std::chrono::seconds(last_tick.tv_sec) + Duration(last_tick.tv_nsec)) + longest_tick + duration;
 }
 
 void sleep_until(Instant time) {

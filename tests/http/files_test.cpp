@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <thread>
+
 #include "tests/http/site.hpp"
 #include "tests/http/talk.hpp"
 
@@ -39,6 +41,30 @@ TEST_CASE_FIXTURE(site, "a file that has shrunk gives a reply that does not look
   REQUIRE(result.statuses() == "200");
   CHECK(!result.replies[0].whole);
   CHECK(result.errors.size() == 1);
+}
+
+TEST_CASE_FIXTURE(site, "a file that is kept in memory shows each change at the very next request") {
+  for (const char* name : {"written", "replaced", "removed", "moved/out", "part"}) write(name, "old");
+  write("../outside/out", "secret");
+  write("spare", "new");
+  std::this_thread::sleep_for(150ms);  // A file that has only just changed is not kept.
+  const http::static_files files(root);
+  for (const char* name : {"written", "replaced", "removed", "moved/out", "part"}) {
+    CHECK(ask(files, fmt::format("GET /{}", name)).body == "old");
+  }
+
+  const disk::file_time_type modified = disk::last_write_time(root / "written");
+  write("written", "new");
+  disk::last_write_time(root / "written", modified);
+  disk::rename(root / "spare", root / "replaced");
+  disk::remove(root / "removed");
+  disk::remove_all(root / "moved");
+  disk::create_directory_symlink("../outside", root / "moved");
+  CHECK(ask(files, "GET /written").body == "new");
+  CHECK(ask(files, "GET /replaced").body == "new");
+  CHECK(ask(files, "GET /removed").status == 404);
+  CHECK(ask(files, "GET /moved/out").status == 404);
+  CHECK(ask(files, "GET /part", "Range: bytes=1-1\r\n").body == "l");
 }
 
 TEST_CASE_FIXTURE(site, "a directory is its index page, at a path that ends in a slash") {

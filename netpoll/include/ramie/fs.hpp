@@ -131,6 +131,8 @@ class directory {
   [[nodiscard]] file open(path_view name, open_options options = {}) const;
   [[nodiscard]] file open(path_view name, open_options options, std::error_code& error) const;
 
+  [[nodiscard]] int native_handle() const noexcept { return root_.native_handle(); }
+
  private:
   file root_;
 };

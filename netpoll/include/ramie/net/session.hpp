@@ -50,7 +50,7 @@ Step drive(Session& session, Instant& limit, const Atomic<bool>* stop = nullptr)
     if (readiness != Readiness::readable) return readiness == Readiness::rest ? Step::rest : Step::done;
     const std::optional<net::idle> next = session.resume();
     if (!next) return Step::done;
-    limit = after(next->timeout);
+    limit = after_about(next->timeout);
   }
 }
 

@@ -18,10 +18,10 @@ Instant now() noexcept;
 
 template <class Rep, class Period>
 constexpr Duration to_duration(std::chrono::duration<Rep, Period> duration) noexcept {
-  constexpr std::chrono::duration<double> two_centuries{6.3e9};
-  const std::chrono::duration<double> seconds = duration;
-  if (!(seconds.count() > 0)) return Duration::zero();
-  return seconds < two_centuries ? std::chrono::ceil<Duration>(duration) : Duration::max();
+  constexpr std::chrono::duration<double, Period> two_centuries = std::chrono::duration<double>(6.3e9);
+  const auto count = static_cast<double>(duration.count());
+  if (!(count > 0)) return Duration::zero();
+  return count < two_centuries.count() ? std::chrono::ceil<Duration>(duration) : Duration::max();
 }
 
 template <class Rep, class Period>
@@ -29,6 +29,9 @@ Instant after(std::chrono::duration<Rep, Period> duration) noexcept {
   const Duration wait = to_duration(duration);
   return wait == Duration::max() ? never : now() + wait;
 }
+
+/// after(), give or take a few milliseconds if `duration` is a second or more, for a fifth of the cost.
+Instant after_about(Duration duration) noexcept;
 
 template <class AnyClock, class AnyDuration>
 Instant to_instant(std::chrono::time_point<AnyClock, AnyDuration> time) noexcept {

@@ -9,6 +9,8 @@
 
 namespace ramie::http {
 
+class FileRoot;
+
 struct file_options {
   /// What a directory is answered with. Directories are never listed.
   std::string index = "index.html";
@@ -33,7 +35,7 @@ class static_files {
   void send(const request& in, response& out, std::string_view name) const;
 
  private:
-  std::shared_ptr<const fs::directory> root_;
+  std::shared_ptr<FileRoot> root_;
   file_options options_;
 };
 
