@@ -62,17 +62,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
   enum class Holder : std::uint8_t { nobody, user, alert };
   class Turn;
 
+  /// Plaintext sealed for one send, and so about the most that a stalled peer makes a connection hold.
+  static constexpr std::size_t largest_batch = std::size_t{64} << 10;
+
   std::optional<std::size_t> read_with(auto take, Patience patience, std::error_code& error);
   bool receive(Patience patience, std::error_code& error);
   std::size_t decrypt(mutable_bytes buffer, std::error_code& error);
-  void try_send_alert();
 
   std::size_t seal_and_send(const_bytes data, Patience patience, std::error_code& error);
   std::size_t resume_write(const_bytes data, Patience patience, std::error_code& error);
   void collect_output();
   bool send(Patience patience, std::error_code& error);
-
   std::error_code seal_close_notify();
+  void try_send_alert();
+
   void linger(bool draining);
   void mark_closed() noexcept;
 

@@ -1,4 +1,7 @@
 // What only TLS has. What it shares with other streams is in tests/stream.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <ramie/stream.hpp>
 
 #include "tests/tls/helpers.hpp"
@@ -81,6 +84,23 @@ TEST_CASE("a handshake with a peer that is silent or drips ends at its timeout, 
     auto deaf = connected_pair();
     const auto connect = [&] { tls::connect(std::move(deaf.first), usual().name, asking); };
     CHECK((code_of([&] { try_with_timeout(1h, connect); }) == std::errc::timed_out));
+  });
+}
+
+TEST_CASE("a server acknowledges the end of a handshake at once, so Nagle's algorithm delays no first request") {
+  const auto leaves_nothing_unacknowledged = [] {
+    const auto ends = tls_pair();
+    tcp_info state{};
+    socklen_t size = sizeof state;
+    REQUIRE(getsockopt(ends.first.socket().native_handle(), IPPROTO_TCP, TCP_INFO, &state, &size) == 0);
+    return state.tcpi_unacked == 0;
+  };
+  usual();
+  run([&] {
+    // A busy kernel may put off even a loopback packet.
+    bool prompt = false;
+    for (int tries = 0; tries < 10 && !prompt; ++tries) prompt = leaves_nothing_unacknowledged();
+    CHECK(prompt);
   });
 }
 
@@ -262,6 +282,34 @@ TEST_CASE("openssl s_client gets the certificate that it names, agrees on a prot
     options.client_certificate = tls::client_certificate::optional;
     CHECK(ask({}) == version + " other.test  ");
     CHECK(has(ask({"-cert", other.file, "-key", other.key}), "self-signed"));
+  }
+}
+
+TEST_CASE("openssl s_client resumes a session, with its name and its certificate, until a reload") {
+  const certificate other("other.test");
+  const certificate alice("alice");
+  const std::string ticket = alice.folder / "ticket";
+  for (const std::string version : {"-tls1_2", "-tls1_3"}) {
+    run([&] {
+      const tls::server_context context(
+          {.identities = {usual().identity(), other.identity()}, .client_ca_file = alice.file});
+      net::tcp_listener listener = net::listen("127.0.0.1:0");
+      const auto visit = [&](const std::string& ticket_flag) {
+        const Words command{
+            "openssl",     "s_client", "-ign_eof", version,    "-connect", listener.local_endpoint().to_string(),
+            "-servername", other.name, "-cert",    alice.file, "-key",     alice.key,
+            ticket_flag,   ticket};
+        auto client = spawn([&] { return blocking([&] { return run_program(command).out; }); });
+        tls::stream peer = tls::accept(listener.accept(), context);
+        CHECK(peer.server_name() + ' ' + peer.peer_subject() == "other.test CN=alice");
+        peer.close();
+        return client.join();
+      };
+      CHECK(has(visit("-sess_out"), "New, TLS"));
+      CHECK(has(visit("-sess_in"), "Reused, TLS"));
+      context.reload();
+      CHECK(has(visit("-sess_in"), "New, TLS"));
+    });
   }
 }
 
