@@ -38,17 +38,16 @@ void InputBuffer::relocate(std::size_t capacity) {
   if (large_) small_ = {};
 }
 
-// string_view::find is quadratic on a text full of the delimiter's first bytes; memmem is not.
-std::size_t InputBuffer::find_long(std::string_view delimiter, std::size_t from) const noexcept {
-  const std::string_view rest = bytes_.substr(from);
-  if (rest.size() < delimiter.size()) return std::string_view::npos;
-  const auto* found = static_cast<const char*>(::memmem(rest.data(), rest.size(), delimiter.data(), delimiter.size()));
-  return found ? static_cast<std::size_t>(found - bytes_.data()) : std::string_view::npos;
-}
-
-void InputBuffer::note_absence(std::string_view delimiter) {
+std::size_t InputBuffer::find(std::string_view delimiter) {
+  const std::string_view rest = bytes_.substr(searched_ != 0 && delimiter == searched_for_ ? searched_ : 0);
+  if (rest.size() >= delimiter.size()) {
+    // string_view::find is quadratic on a text full of the delimiter's first bytes; memmem is not.
+    const void* found = ::memmem(rest.data(), rest.size(), delimiter.data(), delimiter.size());
+    if (found) return static_cast<std::size_t>(static_cast<const char*>(found) - bytes_.data());
+  }
   searched_ = bytes_.size() - std::min(bytes_.size(), delimiter.size() - 1);
   if (searched_ != 0) searched_for_ = delimiter;
+  return std::string_view::npos;
 }
 
 void InputBuffer::swap(InputBuffer& other) noexcept {

@@ -206,6 +206,23 @@ TEST_CASE("a line that comes a byte at a time costs no more than short lines of 
   }
 }
 
+TEST_CASE("a line of any length is found and held to its limit, however much is buffered behind it") {
+  run([] {
+    for (std::size_t size = 1; size < 140; ++size) {
+      for (const std::size_t behind : {0U, 1U, 100U}) {
+        const std::string line(size, '\x8a');
+        auto ends = net::unix_stream::pair();
+        ends.first.write("first\n" + line + (size % 2 == 0 ? "\n" : "\r\n") + std::string(behind, '\n'));
+        buffered_reader in(ends.second);
+        CHECK((in.read_line() == "first"));
+        CHECK((code_of([&] { in.read_line(size - 1); }) == stream_errc::too_long));
+        CHECK((in.read_line(size) == line));
+        CHECK(in.buffered().size() == behind);
+      }
+    }
+  });
+}
+
 TEST_CASE("a count that a peer announces takes no memory until its bytes come" * doctest::skip(sanitized)) {
   const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
   run([&] {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <ramie/borrowed_buffer.hpp>
+#include <ramie/detail/find_byte.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,11 +33,10 @@ class InputBuffer {
   }
 
   /// As string_view::find, but a search for the same delimiter goes on where the last one failed.
-  std::size_t find(std::string_view delimiter) {
-    const std::size_t from = searched_ != 0 && delimiter == searched_for_ ? searched_ : 0;
-    const std::size_t at = delimiter.size() == 1 ? bytes_.find(delimiter[0], from) : find_long(delimiter, from);
-    if (at == std::string_view::npos) note_absence(delimiter);
-    return at;
+  std::size_t find(std::string_view delimiter);
+  /// The same for the usual case, in line. It may miss a delimiter that find() finds.
+  [[nodiscard]] std::size_t find_quickly(char delimiter) const noexcept {
+    return searched_ == 0 ? find_byte(bytes_, delimiter) : std::string_view::npos;
   }
 
   /// Frees the memory, and holds the bytes of `fresh`.
@@ -47,8 +47,6 @@ class InputBuffer {
   void commit(std::size_t count) noexcept { bytes_ = {bytes_.data(), bytes_.size() + count}; }
 
  private:
-  [[nodiscard]] std::size_t find_long(std::string_view delimiter, std::size_t from) const noexcept;
-  void note_absence(std::string_view delimiter);
   void relocate(std::size_t capacity);
   void swap(InputBuffer& other) noexcept;
 

@@ -92,6 +92,16 @@ class buffered_reader {
 
   /// Reads until `delimiter` is buffered, and gives its offset. `within_limit` judges what comes before it.
   std::size_t seek(std::string_view delimiter, std::string_view operation, auto within_limit, auto&... error) {
+    if (delimiter.size() == 1) {
+      const std::size_t at = input_.find_quickly(delimiter[0]);
+      if (at != absent && within_limit(at)) [[likely]]
+        return at;
+    }
+    return seek_further(delimiter, operation, within_limit, error...);
+  }
+
+  [[gnu::noinline]] std::size_t seek_further(std::string_view delimiter, std::string_view operation, auto within_limit,
+                                             auto&... error) {
     for (;;) {
       const std::size_t at = input_.find(delimiter);
       const std::size_t held = buffered().size();
@@ -112,7 +122,7 @@ class buffered_reader {
       return size != 0 && buffered()[size - 1] == '\r' ? size - 1 : size;
     };
     const std::size_t at =
-        seek("\n", "read_line", [&](std::size_t size) { return without_cr(size) <= limit; }, error...);
+        seek("\n", "read_line", [=](std::size_t size) { return without_cr(size) <= limit; }, error...);
     if (at == absent) return std::nullopt;
     const std::size_t size = without_cr(at);
     return input_.take(at + 1).substr(0, size);
@@ -123,7 +133,7 @@ class buffered_reader {
       detail::fail_read(make_error_code(std::errc::invalid_argument), "read_until an empty delimiter", error...);
       return std::nullopt;
     }
-    const std::size_t at = seek(delimiter, "read_until", [&](std::size_t size) { return size <= limit; }, error...);
+    const std::size_t at = seek(delimiter, "read_until", [=](std::size_t size) { return size <= limit; }, error...);
     if (at == absent) return std::nullopt;
     return input_.take(at + delimiter.size()).substr(0, at);
   }

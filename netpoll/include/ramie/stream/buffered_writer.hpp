@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <exception>
 #include <ramie/borrowed_buffer.hpp>
 #include <ramie/stream/concepts.hpp>
@@ -56,7 +57,10 @@ class buffered_writer {
       buffer_ = borrowed_buffer::borrow();
       buffer_.resize(0);
     }
-    buffer_.resize(buffer_.size() + data.text().copy(buffer_.end(), data.size()));
+    char* const end = buffer_.end();
+    buffer_.resize(buffer_.size() + data.size());
+    // Where GCC knows a bound on the size, it turns memcpy into `rep movs`, which is slow to start.
+    if (!data.empty()) std::memmove(end, data.data(), data.size());
   }
 
   void drain(auto&... error) {
