@@ -6,12 +6,13 @@ namespace ramie::arch {
 
 /// Makes a system call in place, and returns its result or minus an errno. The kernel leaves the return predictor
 /// empty, so each function that is open around a system call costs a misprediction, the C library's wrapper included.
-[[gnu::always_inline]] inline long system_call(long number, long a, const std::byte* b, std::size_t c,
-                                               long d) noexcept {
+/// The fifth argument is always 0.
+[[gnu::always_inline]] inline long system_call(long number, long a, const std::byte* b, std::size_t c, long d,
+                                               long f = 0) noexcept {
 #if defined(__x86_64__)
   register long fourth asm("r10") = d;
   register long fifth asm("r8") = 0;
-  register long sixth asm("r9") = 0;
+  register long sixth asm("r9") = f;
   asm volatile("syscall"
                : "+a"(number)
                : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
@@ -24,7 +25,7 @@ namespace ramie::arch {
   register std::size_t x2 asm("x2") = c;
   register long x3 asm("x3") = d;
   register long x4 asm("x4") = 0;
-  register long x5 asm("x5") = 0;
+  register long x5 asm("x5") = f;
   asm volatile("svc #0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
   return x0;
 #endif

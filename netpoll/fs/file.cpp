@@ -82,12 +82,12 @@ status file::stat(std::error_code& error) const {
   return to_status(raw);
 }
 
-std::size_t file::read_some(mutable_bytes buffer) {
+[[gnu::flatten]] std::size_t file::read_some(mutable_bytes buffer) {
   const std::string_view operation = buffer.empty() ? "read into an empty buffer from" : "read";
   return or_throw(*this, operation, [&](std::error_code& error) { return read_some(buffer, error); });
 }
 
-std::size_t file::read_at(std::uint64_t offset, mutable_bytes buffer) const {
+[[gnu::flatten]] std::size_t file::read_at(std::uint64_t offset, mutable_bytes buffer) const {
   return or_throw(*this, "read", [&](std::error_code& error) { return read_at(offset, buffer, error); });
 }
 

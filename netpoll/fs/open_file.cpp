@@ -2,24 +2,12 @@
 
 #include <fmt/core.h>
 #include <linux/magic.h>
-#include <sys/uio.h>
 #include <sys/vfs.h>
 
-#include <algorithm>
 #include <ramie/detail/report.hpp>
-
-#include "netpoll/poller/operation.hpp"
 
 namespace ramie::fs {
 namespace {
-
-/// A cached read keeps the P while it copies, so it stays well inside a time slice.
-constexpr std::size_t most_on_processor = std::size_t{1} << 20;
-
-IoResult read_with_flags(int fd, off_t offset, std::span<std::byte> buffer, int flags) noexcept {
-  const iovec part{.iov_base = buffer.data(), .iov_len = buffer.size()};
-  return IoResult::uninterrupted([&] { return preadv2(fd, &part, 1, offset, flags); });
-}
 
 bool lives_in_memory(int fd) noexcept {
   struct statfs system{};
@@ -46,25 +34,18 @@ const OpenFile& OpenFile::of(const file& handle) noexcept {
   return closed;
 }
 
-IoResult OpenFile::read_cached(off_t offset, mutable_bytes buffer) const noexcept {
-  const std::span<std::byte> part = buffer.first(std::min(buffer.size(), most_on_processor));
+IoResult OpenFile::read_without_nowait(off_t offset, mutable_bytes buffer) const noexcept {
   Shortcut shortcut = shortcut_.load(detail::relaxed);
   if (shortcut == Shortcut::nowait_flag) {
-    const IoResult result = read_with_flags(fd(), offset, part, RWF_NOWAIT);
-    // Linux 5.9 and 5.10 may say 0 before the end. At the real end, asking again needs no disk.
-    if (!result.error && result.bytes == 0) return read_with_flags(fd(), offset, part, 0);
-    if (result.error != std::errc::operation_not_supported) return result;
     shortcut = lives_in_memory(fd()) ? Shortcut::plain_read : Shortcut::none;
     shortcut_.store(shortcut, detail::relaxed);
   }
-  if (shortcut == Shortcut::plain_read) return read_with_flags(fd(), offset, part, 0);
-  return {.error = std::make_error_code(std::errc::operation_would_block)};
+  if (shortcut == Shortcut::plain_read) return read_with_flags(offset, buffer, 0);
+  return IoResult::failure(std::errc::operation_would_block);
 }
 
-IoResult OpenFile::read(off_t offset, mutable_bytes buffer) const {
-  if (const std::error_code error = netpoll::io_checkpoint()) return {.error = error};
-  if (const IoResult result = read_cached(offset, buffer); !result.would_block()) return result;
-  return off_processor([&] { return read_with_flags(fd(), offset, buffer, 0); });
+IoResult OpenFile::read_from_disk(off_t offset, mutable_bytes buffer) const {
+  return off_processor([&] { return read_with_flags(offset, buffer, 0); });
 }
 
 IoResult OpenFile::write(off_t offset, const_bytes data) const {

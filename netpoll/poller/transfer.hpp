@@ -22,6 +22,11 @@ struct IoResult {
     if (returned < 0) return {.error = os::last_error()};
     return {.bytes = static_cast<std::size_t>(returned)};
   }
+  /// From what arch::system_call has returned: bytes, or minus an errno.
+  static IoResult of_raw(long returned) noexcept {
+    if (returned < 0) return {.error = {static_cast<int>(-returned), std::system_category()}};
+    return {.bytes = static_cast<std::size_t>(returned)};
+  }
   static IoResult of(const IoResult& known) noexcept { return known; }
   /// From `call`, which makes a system call, and makes it again if a signal interrupts it.
   template <class Call>
@@ -61,10 +66,7 @@ struct Transfer {
     } while (result == -EINTR);
   }
 
-  [[nodiscard]] IoResult outcome() const noexcept {
-    if (result < 0) return {.error = {static_cast<int>(-result), std::system_category()}};
-    return {.bytes = static_cast<std::size_t>(result)};
-  }
+  [[nodiscard]] IoResult outcome() const noexcept { return IoResult::of_raw(result); }
 };
 
 }  // namespace ramie::netpoll
