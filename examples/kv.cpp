@@ -3,6 +3,8 @@
 
 #include <strings.h>
 #include <array>
+#include <boost/container/string.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <charconv>
 #include <cstdint>
 #include <mutex>
@@ -11,7 +13,6 @@
 #include <ramie/ramie.hpp>
 #include <ramie/stream.hpp>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "command_line.hpp"
@@ -26,16 +27,18 @@ constexpr std::int64_t largest_command = 16 << 20;
 
 struct protocol_error {};
 
+// A lookup's time goes into cache misses. This table has no nodes, and holds a key of up to 22 bytes in place.
+using key = boost::container::string;
 struct shard {
   ramie::mutex mutex;
-  std::unordered_map<std::string, std::string> values;
+  boost::unordered_flat_map<key, std::string, std::hash<std::string_view>> values;
 };
 using store = std::array<shard, 64>;
 
-auto with_values(store& shards, const std::string& key, auto use) {
-  shard& part = shards[std::hash<std::string>()(key) % shards.size()];
+auto with_values(store& shards, std::string_view name, auto use) {
+  shard& part = shards[std::hash<std::string_view>()(name) % shards.size()];
   const std::lock_guard lock(part.mutex);
-  return use(part.values);
+  return use(part.values, key(name));
 }
 
 std::optional<std::int64_t> to_integer(std::string_view text) {
@@ -78,18 +81,18 @@ std::string execute(store& shards, command& words) {
   };
   const auto bulk = [](std::string_view text) { return fmt::format("${}\r\n{}\r\n", text.size(), text); };
   if (is("GET") && words.size() == 2) {
-    return with_values(shards, words[1], [&](auto& values) {
-      const auto found = values.find(words[1]);
+    return with_values(shards, words[1], [&](auto& values, const key& name) {
+      const auto found = values.find(name);
       return found == values.end() ? "$-1\r\n" : bulk(found->second);
     });
   }
   if (is("SET") && words.size() == 3) {
-    with_values(shards, words[1], [&](auto& values) { values[words[1]] = std::move(words[2]); });
+    with_values(shards, words[1], [&](auto& values, const key& name) { values[name] = std::move(words[2]); });
     return "+OK\r\n";
   }
   if (is("INCR") && words.size() == 2) {
-    return with_values(shards, words[1], [&](auto& values) -> std::string {
-      std::string& value = values.try_emplace(words[1], "0").first->second;
+    return with_values(shards, words[1], [&](auto& values, const key& name) -> std::string {
+      std::string& value = values.try_emplace(name, "0").first->second;
       const std::optional<std::int64_t> number = to_integer(value);
       if (!number || *number == INT64_MAX) return "-ERR value is not an integer or out of range\r\n";
       value = std::to_string(*number + 1);
@@ -99,7 +102,7 @@ std::string execute(store& shards, command& words) {
   if (is("DEL") && words.size() >= 2) {
     std::size_t erased = 0;
     for (std::size_t i = 1; i < words.size(); ++i) {
-      erased += with_values(shards, words[i], [&](auto& values) { return values.erase(words[i]); });
+      erased += with_values(shards, words[i], [&](auto& values, const key& name) { return values.erase(name); });
     }
     return fmt::format(":{}\r\n", erased);
   }

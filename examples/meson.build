@@ -7,9 +7,14 @@ example_dep = declare_dependency(
 
 # Each program that is built, by name. The tests in tests/examples find them in this folder.
 examples = {}
-foreach name : ['chat', 'echo', 'kv', 'load', 'proxy', 'udp']
+foreach name : ['chat', 'echo', 'load', 'proxy', 'udp']
   examples += {name: executable('ramie-' + name, name + '.cpp', dependencies: example_dep, install: true)}
 endforeach
+
+flat_map_dep = dependency('boost', version: '>=1.81', include_type: 'system', required: false)
+if flat_map_dep.found()
+  examples += {'kv': executable('ramie-kv', 'kv.cpp', dependencies: [example_dep, flat_map_dep], install: true)}
+endif
 
 if ramie_http_dep.found()
   http_tls_dep = get_variable('ramie_tls_dep', dependency('', required: false))

@@ -1,5 +1,9 @@
-examples_test_sources = ['chat_test.cpp', 'echo_test.cpp', 'kv_test.cpp', 'proxy_udp_test.cpp']
-tested_examples = [examples['chat'], examples['echo'], examples['kv'], examples['load'], examples['proxy'], examples['udp']]
+examples_test_sources = ['chat_test.cpp', 'echo_test.cpp', 'proxy_udp_test.cpp']
+tested_examples = [examples['chat'], examples['echo'], examples['load'], examples['proxy'], examples['udp']]
+if 'kv' in examples
+  examples_test_sources += 'kv_test.cpp'
+  tested_examples += examples['kv']
+endif
 if 'http-websocket' in examples
   examples_test_sources += 'websocket_test.cpp'
   tested_examples += examples['http-websocket']
