@@ -26,6 +26,7 @@ using namespace netpoll;  // NOLINT(google-build-using-namespace)
 /// process takes a quarter of that at most, and a connection keeps one only while it is busy.
 class Conduit {
  public:
+  /// A quarter of this costs more CPU, and four times as much saves none.
   static constexpr std::size_t capacity = std::size_t{256} << 10;
   static constexpr Duration longest_pause = std::chrono::milliseconds(100);
 

@@ -1,4 +1,7 @@
 // The workloads of peers/go/workloads/lines.go.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <cstdlib>
 #include <ramie/fs.hpp>
 #include <ramie/net.hpp>
@@ -50,8 +53,9 @@ void from_file(std::string_view name, int (*read)(fs::file&, int)) {
 void from_socket(std::string_view name) {
   const std::string text = fs::read_file(in_folder(name));
   net::tcp_listener listener = net::listen("127.0.0.1:0");
-  net::tcp_stream sender = net::connect(listener.local_endpoint());
-  net::tcp_stream receiver = listener.accept();
+  bench::expect(setsockopt(listener.native_handle(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4) == 0);
+  net::tcp_stream receiver = net::connect(listener.local_endpoint());
+  net::tcp_stream sender = listener.accept();
   ramie::task<void> sending = ramie::spawn([&] {
     for (std::error_code error; !error;) sender.write(text, error);
   });

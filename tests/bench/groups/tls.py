@@ -16,6 +16,7 @@ RAMIE = Meson("tests/bench/tls_echo")
 GO = Go("tls_echo")
 PROGRAMS = [load.GENERATOR, RAMIE, GO]
 
+ADDRESS = "127.0.0.1:{port}"
 SMALL = b"." * 63 + b"\n"
 LOADS = {
     "small": load.Load(SMALL, 64),
@@ -32,7 +33,7 @@ def add_arguments(parser):
 
 
 def servers(identity, message):
-    flags = ["127.0.0.1:{port}", *identity]
+    flags = [ADDRESS, *identity]
     yield Server("go", GO, [*flags, max(4096, len(message))], speaks_tls=True)
     yield Server("ramie", RAMIE, flags, speaks_tls=True)
     if library := from_conda_forge("openssl=3", "openssl3", "lib/libssl.so.3"):
@@ -44,7 +45,8 @@ def run(arguments):
         identity = peers.make_identity(folder)
         for case in arguments.cases:
             if case == "idle":
-                idle.compare(servers(identity, SMALL), 1000, SMALL, SMALL)
+                stackless = Server("ramie-stackless", RAMIE, [ADDRESS, *identity, "stackless"], speaks_tls=True)
+                idle.compare([*servers(identity, SMALL), stackless], 1000, SMALL, SMALL)
                 continue
             traffic = LOADS[case]
             title = f"{case}: {len(traffic.request):,} bytes, connections: {traffic.connections}"

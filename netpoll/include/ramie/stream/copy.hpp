@@ -54,6 +54,7 @@ void pump(From& from, To& to, Progress progress) {
       progress(written);
     }
     if constexpr (requires { copy_in_kernel(from, to, progress); }) {
+      // Copying is cheaper than splicing at 16 KiB, and they are level at 64.
       const bool is_bulk = piece.size() == borrowed_buffer::capacity;
       if (is_bulk && shortcut == Shortcut::available) shortcut = copy_in_kernel(from, to, progress);
     }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 const streamBuffer = 32 << 10
@@ -64,16 +65,21 @@ func fromFile(name string, read func(*bufio.Reader, int) int) {
 	}
 }
 
+// The sender uses Reno, whatever the system's default: BBR's pacing timers would take more time than the reader.
 func fromSocket(name string) {
 	text := must(os.ReadFile(inFolder(name)))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	sender := must(net.Dial("tcp", listener.Addr().String()))
+	must(listener.(*net.TCPListener).SyscallConn()).Control(func(fd uintptr) {
+		must(0, syscall.SetsockoptString(int(fd), syscall.IPPROTO_TCP, syscall.TCP_CONGESTION, "reno"))
+	})
+	receiver := must(net.Dial("tcp", listener.Addr().String()))
+	sender := must(listener.Accept())
 	go func() {
 		for {
 			must(sender.Write(text))
 		}
 	}()
-	if readLines(bufio.NewReaderSize(must(listener.Accept()), streamBuffer), operations) != 0 {
+	if readLines(bufio.NewReaderSize(receiver, streamBuffer), operations) != 0 {
 		panic("too few lines")
 	}
 }
