@@ -13,6 +13,7 @@ dev_format() {
 dev_lint() {
   need "${build_packages[@]}" "${library_packages[@]}" "${test_packages[@]}" "${boost_fiber_packages[@]}" \
     "${clang_packages[@]}" "${format_packages[@]}" "${lint_packages[@]}"
+  need_servers "${test_servers[@]}"
   local files=("$@") status=0
   if ((!$#)); then
     mapfile -t files < <(cpp_files)

@@ -24,6 +24,51 @@ need() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get satisfy -qq --no-install-recommends --no-remove "${missing[@]}"
 }
 
+# Not under build/, because a server that refuses to run as root has to be able to read its files.
+servers=/var/cache/ramie
+
+# need_servers PACKAGE...: puts their programs in PATH. To install a server's package is to start it, now and at every boot,
+# so one that the system lacks is only unpacked.
+need_servers() {
+  local package folder
+  for package; do
+    folder=$servers/${package%%|*}
+    if ! command -v apt-get >/dev/null; then
+      need "$package"
+    elif [[ ! -d $folder ]] && ! is_installed "$package"; then
+      unpack_server "$package" "$folder"
+    fi
+    for folder in "$folder"/usr/{bin,sbin,lib/postgresql/*/bin}; do
+      [[ ! -d $folder ]] || PATH+=:$folder
+    done
+  done
+}
+
+# unpack_server PACKAGE FOLDER: also installs the libraries that it needs.
+unpack_server() {
+  local package alternatives libraries download
+  echo "Unpacking $1 into $2" >&2
+  as_root apt-get update -qq
+  IFS='|' read -ra alternatives <<<"$1"
+  for package in "${alternatives[@]}"; do
+    [[ $(apt-cache show "$package" 2>/dev/null) ]] && break
+  done
+  [[ $package != postgresql ]] || package=$(first_dependency "$package")
+  download=$(mktemp --directory)
+  (cd "$download" && apt-get -qq -oAPT::Sandbox::User="$(id -un)" download "$package")
+  mapfile -t libraries < <(dpkg-deb --field "$download"/*.deb Depends | grep -oP '(^|, )\K(lib(?!js-)|zlib)[^ ,]+')
+  need "${libraries[@]}"
+  as_root install --directory --mode=755 "$servers"
+  as_root dpkg-deb --extract "$download"/*.deb "$2.partial"
+  as_root mv "$2.partial" "$2"
+  rm -r "$download"
+}
+
+# first_dependency METAPACKAGE [APT_OPTION...]
+first_dependency() {
+  apt-cache "${@:2}" depends "$1" | awk '$1 == "Depends:" && !found++ { print $2 }'
+}
+
 # unpack ARCHITECTURE PACKAGE...: unpacks packages into build/ARCHITECTURE-root, leaving the system's own package state alone.
 # Of a kernel's metapackage it takes the kernel, without the modules.
 unpack() {
@@ -36,9 +81,7 @@ unpack() {
     -oDir::State::Lists="$root/apt/lists" -oDir::State::Status=/dev/null -oDir::Cache="$root/apt")
   apt-get -qq "${apt[@]}" update
   for package; do
-    if [[ $package == linux-image-* ]]; then
-      package=$(apt-cache "${apt[@]}" depends "$package" | awk '$1 == "Depends:" { print $2; exit }')
-    fi
+    [[ $package != linux-image-* ]] || package=$(first_dependency "$package" "${apt[@]}")
     (cd "$root/apt" && apt-get -qq "${apt[@]}" download "^$package\$")
   done
   for package in "$root"/apt/*.deb; do dpkg --extract "$package" "$root"; done

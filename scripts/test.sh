@@ -78,6 +78,7 @@ dev_test() {
   chosen_tests=("${@:2}")
 
   need "${build_packages[@]}" "${library_packages[@]}" "${test_packages[@]}"
+  need_servers "${test_servers[@]}"
   mkdir -p build/results
   # A run ends at its first failing step, and the next one still starts. `|| true` would switch off the former.
   set +e

@@ -96,7 +96,15 @@ class SignalRelay {
     for (;;) {
       std::unique_lock lock(mutex_);
       if (thread_.get_id() != std::this_thread::get_id()) break;
-      std::vector<std::stop_source> stops = hand_out();
+      std::vector<std::stop_source> stops;
+      try {
+        stops.reserve(sets_.size());
+      } catch (const std::bad_alloc&) {
+        lock.unlock();
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));  // The signals stay marked.
+        continue;
+      }
+      hand_out(stops);
       admit_wanted_signals();
       lock.unlock();
       for (std::stop_source& stop : stops) stop.request_stop();
@@ -105,19 +113,18 @@ class SignalRelay {
     sem_post(&news_);  // The post that woke this thread may have been meant for its successor.
   }
 
-  std::vector<std::stop_source> hand_out() {
-    std::vector<std::stop_source> stops;
+  /// `stops` has room for every set.
+  void hand_out(std::vector<std::stop_source>& stops) noexcept {
     for (int signal = 1; signal < NSIG; ++signal) {
       if (!entry_of(signal).arrived.exchange(false)) continue;
       for (signal_set* set : sets_) {
         if (!has(set->wanted_, signal)) continue;
-        stops.push_back(set->stop_);
+        if (std::ranges::count(stops, set->stop_) == 0) stops.push_back(set->stop_);
         WakeGuard held(set->lock_);
         sigaddset(&set->pending_, signal);
         set->waiters_.choose_all(held, Verdict::retry);
       }
     }
-    return stops;
   }
 
   /// So they arrive even if every other thread blocks them, and no other signal is taken from the program.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <ramie/net.hpp>
 #include <ramie/ramie.hpp>
+#include <ramie/signal.hpp>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -100,6 +101,14 @@ TEST_CASE("the heap may run out while failures that nobody waits for are logged"
         [&] { net::serve(std::move(listener), [](net::tcp_stream) { throw std::runtime_error("a handler fails"); }); });
     std::error_code reset;
     static_cast<void>(client.read_borrowed(reset));
+  });
+}
+
+TEST_CASE("the heap may run out as a signal arrives") {
+  on_each_poller("signal", 1, [] {
+    signal_set signals{SIGUSR1};
+    REQUIRE(raise(SIGUSR1) == 0);
+    REQUIRE(signals.wait() == SIGUSR1);
   });
 }
 

@@ -5,13 +5,12 @@ test('net', net_test, kwargs: core_test_settings)
 
 libpq_dep = dependency('libpq', required: false, include_type: 'system')
 pg_config = find_program('pg_config', required: false)
-if not meson.is_cross_build() and libpq_dep.found() and pg_config.found()
-  postgres_programs = run_command(pg_config, '--bindir', check: true).stdout().strip()
-  if import('fs').exists(postgres_programs / 'initdb')
-    postgres_test = executable('postgres_test', 'postgres_test.cpp',
-      cpp_args: '-DRAMIE_POSTGRES="@0@"'.format(postgres_programs),
-      dependencies: [test_dep, libpq_dep],
-    )
-    test('postgres', postgres_test, suite: 'once', kwargs: test_settings)
-  endif
+postgres_folders = pg_config.found() ? [run_command(pg_config, '--bindir', check: true).stdout().strip()] : []
+initdb = find_program('initdb', dirs: postgres_folders, required: false)
+if not meson.is_cross_build() and libpq_dep.found() and initdb.found()
+  postgres_test = executable('postgres_test', 'postgres_test.cpp',
+    cpp_args: '-DRAMIE_POSTGRES="@0@"'.format(import('fs').parent(initdb.full_path())),
+    dependencies: [test_dep, libpq_dep],
+  )
+  test('postgres', postgres_test, suite: 'once', kwargs: test_settings)
 endif

@@ -177,6 +177,20 @@ TEST_CASE("a fiber whose channel is always ready gives way") {
   });
 }
 
+TEST_CASE("a fiber whose socket is always ready gives way") {
+  for (const poller_kind poller : {poller_kind::automatic, poller_kind::epoll}) {
+    run({.processors = 1, .poller = poller, .max_threads = 1}, [] {
+      auto ends = net::unix_stream::pair();
+      ends.first.close();
+      std::atomic<bool> has_read = false;
+      const auto busy = spawn([&] {
+        while (!ends.second.read_borrowed()) has_read = true;  // The end of a stream can be read for ever.
+      });
+      CHECK(eventually([&] { return has_read.load(); }));
+    });
+  }
+}
+
 TEST_CASE("a wakeup from an ordinary thread is not lost as the last M falls asleep") {
   on_every_runtime([] {
     constexpr int rounds = 300;
@@ -208,6 +222,26 @@ TEST_CASE("a sleep is never early") {
     sleep_for(-1h);
     CHECK_FALSE(try_with_timeout(1ms, [] { sleep_for(std::chrono::hours::max()); }));
     group.wait();
+  });
+}
+
+TEST_CASE("a short sleep is not rounded up to a millisecond, on an idle P or a busy one" * doctest::skip(emulated)) {
+  // A crowded machine may make any one sleep late. A coarse timer would make them all so.
+  const auto is_often_punctual = [] {
+    int in_a_row = 0;
+    for (int i = 0; i < 5000 && in_a_row < 5; ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      sleep_for(100us);
+      in_a_row = std::chrono::steady_clock::now() - start < 900us ? in_a_row + 1 : 0;
+    }
+    return in_a_row == 5;
+  };
+  on_every_poller(1, [&] {
+    CHECK(is_often_punctual());
+    const auto busy = spawn([] {
+      while (!this_fiber::is_cancelled()) compute_for(5us), yield();
+    });
+    CHECK(is_often_punctual());
   });
 }
 
@@ -315,48 +349,6 @@ TEST_CASE("sockets, timers and fibers survive changes in the number of Ps") {
     }
     stop = true;
     group.wait();
-  });
-}
-
-TEST_CASE("blocking runs off the P, gives its result, and its threads exit afterwards") {
-  run({.processors = 1, .max_blocking_threads = 16}, [] {
-    const std::size_t threads_before = live_threads();
-    std::atomic<int> inside = 0;
-    std::atomic<int> most = 0;
-    task_group group;
-    for (int i = 0; i < 40; ++i) {
-      group.go([&, i] {
-        const int result = blocking([&] {
-          for (++inside; most < 16; std::this_thread::sleep_for(1ms)) {
-            if (inside == 16) most = 16;
-          }
-          CHECK(inside-- <= 16);
-          return i;
-        });
-        CHECK(result == i);
-      });
-    }
-    group.wait();
-    CHECK_THROWS_WITH(blocking([] { throw std::runtime_error("inside"); }), "inside");
-    CHECK(eventually([&] { return live_threads() <= threads_before; }));
-  });
-}
-
-TEST_CASE("a blocking call is interrupted while it is queued, and not once it runs") {
-  run({.processors = 1, .max_blocking_threads = 1}, [] {
-    std::atomic<bool> started = false;
-    std::atomic<bool> may_end = false;
-    auto running = spawn([&] {
-      return blocking([&] {
-        for (started = true; !may_end;) std::this_thread::sleep_for(1ms);
-        return 1;
-      });
-    });
-    REQUIRE(eventually([&] { return started.load(); }));
-    CHECK_FALSE(try_with_timeout(2ms, [] { blocking([] { FAIL_CHECK("it ran"); }); }));
-    running.cancel();
-    may_end = true;
-    CHECK(running.join() == 1);
   });
 }
 

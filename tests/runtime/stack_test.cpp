@@ -86,6 +86,28 @@ TEST_CASE("stacks are guarded on kernels without guard markers" * doctest::skip(
   CHECK(has(result.err, "stack overflow"));
 }
 
+TEST_CASE("a stack's guard survives the return of its pages") {
+  sched::StackPool pool(std::size_t{64} << 10, nullptr);
+  sched::StackList stacks;
+  sched::Stack* neighbour = pool.take(pool.default_size());  // It keeps the arena mapped.
+  sched::Stack* stack = pool.take(pool.default_size());
+  std::byte* bottom = stack->bottom;
+  stacks.push_back(*stack);
+  pool.give_back(stacks);
+  pool.age();
+  pool.age();
+  pool.cool_some();
+  REQUIRE(pool.resident() == 1);
+
+  stack = pool.take(pool.default_size());
+  CHECK(stack->bottom == bottom);
+  CHECK(syscall(SYS_getcwd, bottom, 4096) > 0);
+  CHECK((syscall(SYS_getcwd, bottom - 4096, 4096) < 0 && errno == EFAULT));
+  stacks.push_back(*stack);
+  stacks.push_back(*neighbour);
+  pool.give_back(stacks);
+}
+
 TEST_CASE("any other fault reaches the handler that was there before") {
   const outcome result = run_forked([] {
     static_cast<void>(std::signal(SIGSEGV, [](int) { _exit(42); }));
