@@ -71,11 +71,13 @@ struct AsioPlace {
   std::function<void()> cancel = {};
 };
 
-/// Closes before a context empties its queue, which it does without a lock, so a timeout may strike at any moment.
+/// A dying context empties its queue without a lock, and a timeout may strike just then. So a call posts only while it
+/// holds this gate, which the context closes first.
 class AsioGate : public boost::asio::execution_context::service {
  public:
   struct State {
-    std::mutex mutex;  // Not ramie's: it is taken inside strands, where nothing may park.
+    /// Not ramie's, as nothing may park inside a strand. A post that fails ends its Hold, which locks again.
+    std::recursive_mutex mutex;
     bool open = true;
   };
 
@@ -140,13 +142,20 @@ class AsioCall : public std::enable_shared_from_this<AsioCall> {
     strand_.emplace(place.executor);
     // Services shut down newest first, and the strand's exists by now.
     gate_ = boost::asio::use_service<AsioGate>(boost::asio::query(*strand_, boost::asio::execution::context)).state();
-    auto hold = std::make_shared<Hold>(shared_from_this());
-    const std::weak_ptr<Hold> watched = hold;
-    boost::asio::post(AsioStrand(*strand_), [start, hold = std::move(hold)] { hold->call->begin(start, hold); });
-
+    const std::weak_ptr<Hold> watched = post_start(start);
     const Wake wake = done_.wait(WaitReason::external);
     if (wake != Wake::ready && !leave_queue(Phase::withdrawn)) cancel_and_wait(place, watched);
     return wake;
+  }
+
+  /// The start may run before the post returns, and whoever sees that may destroy the context.
+  std::weak_ptr<Hold> post_start(Start start) {
+    auto hold = std::make_shared<Hold>(shared_from_this());
+    std::weak_ptr<Hold> watched = hold;
+    const std::lock_guard lock(gate_->mutex);
+    if (gate_->open)
+      boost::asio::post(AsioStrand(*strand_), [start, hold = std::move(hold)] { hold->call->begin(start, hold); });
+    return watched;
   }
 
   static void refuse_inside(const boost::asio::any_io_executor& executor) {
