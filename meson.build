@@ -42,6 +42,7 @@ library_settings = {
   'soversion': '0.1', # Before 1.0, each minor release has an ABI of its own.
   'link_args': ['-Wl,--exclude-libs,ALL', '-Wl,--version-script=' + (meson.current_source_dir() / 'packaging/exports.map')],
   'link_depends': files('packaging/exports.map'),
+  'build_by_default': not meson.is_subproject(), # A project builds only the libraries that it uses.
   'install': not meson.is_subproject() or get_option('default_library') != 'static',
 }
 

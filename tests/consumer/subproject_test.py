@@ -44,7 +44,7 @@ def check(way_in, repository, project):
     (project / "meson.build").write_text(readme_block("meson"))
     with server_source(project) as port:
         run("meson", "setup", "build", "-Doptimization=0", cwd=project)
-        run("ninja", "-C", "build", "server", cwd=project)
+        run("ninja", "-C", "build", cwd=project)
         check_echo([project / "build" / "server"], port)
 
     built = project / "build" / "subprojects" / "ramie"
@@ -52,6 +52,14 @@ def check(way_in, repository, project):
     headers = run("ninja", "-C", "build", "-t", "deps", cwd=project)
     assert "liburing.h" in headers and not re.search("/(boost|openssl)/", headers), "the core reads Boost or OpenSSL"
     assert not re.search("boost|libssl|libcrypto", run("ninja", "-C", "build", "-t", "commands", "server", cwd=project))
+
+
+def check_optional_library_alone(repository, project):
+    """The README's wrap finds a library although nothing has asked for the core."""
+    (project / "subprojects").mkdir(parents=True)
+    fetch_by_git(repository, project / "subprojects")
+    (project / "meson.build").write_text("project('user', 'cpp')\ndependency('ramie-http')\n")
+    run("meson", "setup", "build", cwd=project)
 
 
 def check_without_optional_libraries(repository, scratch):
@@ -71,4 +79,5 @@ with tempfile.TemporaryDirectory() as folder:
     publish(source)
     check(fetch_by_git, source, Path(folder, "by-git"))
     check(unpack_tarball, source, Path(folder, "by-tarball"))
+    check_optional_library_alone(source, Path(folder, "http-only"))
     check_without_optional_libraries(source, Path(folder))
