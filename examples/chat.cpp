@@ -10,7 +10,9 @@
 #include <mutex>
 #include <ramie/net.hpp>
 #include <ramie/ramie.hpp>
+#include <ramie/stop.hpp>
 #include <ramie/stream.hpp>
+#include <stop_token>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -111,10 +113,13 @@ class Room {
 };
 
 // Returns why the guest has stopped talking.
-const char* relay_lines(Room& room, Guest& guest, duration idle_timeout) {
+const char* relay_lines(Room& room, Guest& guest, duration idle_timeout, const std::stop_token& stop) {
   ramie::buffered_reader reader(guest.peer);
   for (std::error_code error;;) {
-    const auto text = ramie::with_timeout(idle_timeout, [&] { return reader.read_line(line_limit, error); });
+    const auto read = [&] { return reader.read_line(line_limit, error); };
+    const auto text =
+        ramie::with_timeout(idle_timeout, [&] { return ramie::try_until(stop, read).value_or(std::nullopt); });
+    if (stop.stop_requested()) return "left, as the room is closing";
     if (error == std::errc::timed_out) return "was idle for too long";
     if (error == std::errc::bad_file_descriptor) return "read too slowly";
     if (error == ramie::stream_errc::too_long) return "sent too long a line";
@@ -123,12 +128,12 @@ const char* relay_lines(Room& room, Guest& guest, duration idle_timeout) {
   }
 }
 
-void attend(Room& room, net::tcp_stream peer, const Settings& settings) {
+void attend(Room& room, net::tcp_stream peer, const Settings& settings, const std::stop_token& stop) {
   Guest guest{std::move(peer), settings.patience};
   ramie::task<> writer = ramie::spawn([&] { guest.write_outbox(); });
   {
     const Room::Stay stay(room, guest);
-    const char* const reason = relay_lines(room, guest, settings.idle_timeout);
+    const char* const reason = relay_lines(room, guest, settings.idle_timeout, stop);
     room.tell_others(guest, fmt::format("* {} {}", guest.name, reason));
   }
   guest.outbox.close();
@@ -137,9 +142,11 @@ void attend(Room& room, net::tcp_stream peer, const Settings& settings) {
 
 void serve(const Settings& settings) {
   net::tcp_listener listener = net::listen(settings.address);
+  const std::stop_token stop = example::stop_on_signal();
   example::announce(listener.local_endpoint().to_string());
   Room room;
-  net::serve(std::move(listener), [&](net::tcp_stream peer) { attend(room, std::move(peer), settings); });
+  net::serve(std::move(listener), [&](net::tcp_stream peer) { attend(room, std::move(peer), settings, stop); },
+             {.stop = stop});
 }
 
 }  // namespace

@@ -39,6 +39,18 @@ TEST_CASE("ramie-proxy forwards bulk data and a half-close, and like ramie-echo 
   }
 }
 
+TEST_CASE("the other servers end with status 0 on either signal, although a client is connected and silent") {
+  for (const std::string name : {"chat", OPTIONAL_SERVERS}) {
+    for (const int signal : {SIGINT, SIGTERM}) {
+      Program server({RAMIE_EXAMPLES "ramie-" + name});
+      const plain_client silent(server.port);
+      const outcome end = server.process.stop(signal);
+      CHECK(end.status == 0);
+      CHECK(end.err == "");
+    }
+  }
+}
+
 TEST_CASE("ramie-proxy resets a client whose target refuses it, and says why") {
   const auto refusing = run([] { return std::make_unique<refusing_port>(); });
   const Program proxy({proxy_program, "--to", refusing->address.to_string()});
@@ -54,6 +66,7 @@ TEST_CASE("ramie-proxy refuses a malformed target before it listens") {
 }
 
 TEST_CASE("ramie-udp returns each datagram, and ends with status 0 on a signal") {
+  CHECK(Program({RAMIE_EXAMPLES "ramie-udp"}).process.stop(SIGINT).status == 0);
   Program server({RAMIE_EXAMPLES "ramie-udp"});
   run([&] {
     net::udp_socket client = net::connect_udp(loopback(server.port));

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <optional>
 #include <ramie/detail/selection.hpp>
+#include <ramie/stop.hpp>
 #include <stop_token>
 #include <utility>
 
