@@ -62,8 +62,11 @@ LOADS = {
     "echo-1m": load.Load(request("POST /echo", body=FILES["large.txt"]), 8, FILES["large.txt"]),
     "file-4k": load.Load(request("GET /small.txt"), 256, FILES["small.txt"]),
     "file-1m": load.Load(request("GET /large.txt"), 8, FILES["large.txt"]),
+    "https": load.Load(PLAINTEXT, 256, HELLO),
+    "https-file": load.Load(request("GET /large.txt"), 8, FILES["large.txt"]),
+    "open-loop": load.Load(PLAINTEXT, 256, HELLO, rate=50000),
 }
-CASES = [*LOADS, "https", "drip", "idle"]
+CASES = [*LOADS, "drip", "idle"]
 
 
 def add_arguments(parser):
@@ -76,11 +79,11 @@ def takes_part(name, case):
     """nginx cannot echo without a module, nor hyper speak TLS without another library."""
     if name == "floor":
         return case in ("plaintext", "pipelined")
-    return (name, case) not in (("nginx", "echo-1m"), ("hyper", "https"))
+    return (name, case) != ("nginx", "echo-1m") and not (name == "hyper" and case.startswith("https"))
 
 
 def make_server(name, case, root):
-    identity = [root / ".cert", root / ".key"] * (case == "https")
+    identity = peers.make_identity(root) if case.startswith("https") else ()
     if name == "floor":
         return peers.echo_peer(name, len(PLAINTEXT) * LOADS[case].depth)
     if name in peers.HTTP_PEERS:
@@ -90,7 +93,7 @@ def make_server(name, case, root):
         return Server(name, RAMIE_ROUTES, ["127.0.0.1:{port}"], environment, speaks_http=True)
     flags = ["--listen", "127.0.0.1:{port}", "--root", root]
     flags += [word for pair in zip(["--cert", "--key"], identity) for word in pair]
-    return Server(name, RAMIE, flags, environment, speaks_http=True)
+    return Server(name, RAMIE, flags, environment, speaks_http=True, speaks_tls=bool(identity))
 
 
 def cpu_seconds(pid):
@@ -106,12 +109,6 @@ def run_wrk(running, url):
         raise BenchmarkError(f"{running.server.name} failed under wrk:\n{report}")
     count, seconds = map(float, re.search(r"(\d+) requests in ([\d.]+)s", report).groups())
     return count / seconds, (cpu_seconds(running.pid) - before) / count
-
-
-def over_https(server):
-    """The generator has no TLS, so this load is wrk's."""
-    with started(server) as running:
-        return run_wrk(running, "https://127.0.0.1:{port}/plaintext")
 
 
 def beside_dripping(server, count):
@@ -147,11 +144,6 @@ def compare_runs(title, runs, rounds):
     print_table(["", "req/s", "ratio", "CPU us/req", "ratio"], rows)
 
 
-def make_certificate(root):
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    subprocess.run([*command.split(), "-out", ".cert", "-keyout", ".key"], cwd=root, check=True, capture_output=True)
-
-
 def run(arguments):
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
@@ -159,10 +151,7 @@ def run(arguments):
             (root / name).write_bytes(content)
         for case in arguments.case:
             servers = [make_server(name, case, root) for name in arguments.only if takes_part(name, case)]
-            if case == "https":
-                make_certificate(root)
-                compare_runs(case, {server.name: partial(over_https, server) for server in servers}, arguments.rounds)
-            elif case == "drip":
+            if case == "drip":
                 ours = make_server("ramie", case, root)
                 runs = {f"ramie, {count:,} dripping": partial(beside_dripping, ours, count) for count in (0, 5000)}
                 compare_runs(case, runs, arguments.rounds)

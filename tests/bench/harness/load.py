@@ -6,6 +6,7 @@ its own, so the limit on descriptors applies to each one's connections rather th
 
 import contextlib
 import random
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from .programs import Meson
 from .servers import started
 
 GENERATOR = Meson("tests/bench/load")
+ANY_DATE = b"<the date, whatever it is...>"  # See load/exchange.hpp.
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Load:
     connections: int
     body: bytes = b""
     depth: int = 1  # Requests sent at once on a connection.
+    light: int = 0  # Connections that send only one. If there are any, the latencies are theirs.
     rate: float = 0  # Sends a second, whatever the server does; 0 sends upon each reply.
     churn: bool = False  # A new connection for each send.
     resume: bool = False  # With churn and TLS: each resumes an earlier session.
@@ -70,16 +73,26 @@ class Generator:
         return self.result
 
 
+def first_reply(running, load):
+    """An HTTP server's, which all later ones must equal in everything but the date."""
+    with running.connect() as connection, connection.makefile("rb") as incoming:
+        connection.sendall(load.request)
+        head = b"".join(iter(lambda: incoming.readline() or b"\r\n", b"\r\n")) + b"\r\n"
+        if not head.startswith(b"HTTP/1.1 2") or incoming.read(len(load.body)) != load.body:
+            raise BenchmarkError(f"the first reply of {running.server.name} is wrong: {head!r}")
+    return re.sub(rb"(?i)(?<=\r\ndate: ).{29}", ANY_DATE, head) + load.body
+
+
 @contextlib.contextmanager
 def generator(server, load, cpus):
     with started(server, cpus) as running, tempfile.TemporaryDirectory() as scratch:
-        request, body = Path(scratch, "request"), Path(scratch, "body")
+        request, reply = Path(scratch, "request"), Path(scratch, "reply")
         request.write_bytes(load.request)
-        body.write_bytes(load.body)
+        reply.write_bytes(first_reply(running, load) if server.speaks_http else load.request)
         command = [GENERATOR.path, running.port, running.pid, load.connections, load.rate]
         mode = "udp" if server.speaks_udp else "churn" if load.churn else "keep"
         mode += ("-resume" if load.resume else "-tls") * server.speaks_tls
-        command += [mode, load.depth, request] + [body] * server.speaks_http
+        command += [mode, load.depth, load.light, request, reply]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         with subprocess.Popen(pinned(CPUS[-1:], command), **pipes) as process:
             try:

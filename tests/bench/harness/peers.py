@@ -41,5 +41,5 @@ def make_identity(folder):
     return certificate, key
 
 
-def http_peer(name, root, *certificate_and_key):
-    return Server(name, HTTP_PEERS[name], ["{port}", root, *certificate_and_key], speaks_http=True)
+def http_peer(name, root, *identity):
+    return Server(name, HTTP_PEERS[name], ["{port}", root, *identity], speaks_http=True, speaks_tls=bool(identity))

@@ -15,8 +15,8 @@ constexpr std::chrono::seconds patience{20};
 
 Ring ring_for(const Shape& shape, const Exchange& exchange) {
   const std::size_t spare = shape.security == Security::plain ? 0 : 1024;  // For a handshake, or records' overhead.
-  const std::size_t size = std::clamp<std::size_t>(exchange.replies_size() + spare, 256, 65536);
-  const std::size_t count = shape.connections * (1 + exchange.replies_size() / size);
+  const std::size_t size = std::clamp<std::size_t>(exchange.replies_size(shape.depth) + spare, 256, 65536);
+  const std::size_t count = shape.connections * (1 + exchange.replies_size(shape.depth) / size);
   return {std::min(count, Ring::max_buffers), size};
 }
 
@@ -28,12 +28,13 @@ Driver::Driver(const Shape& shape, Exchange exchange)
       ring_(ring_for(shape_, exchange_)),
       connections_(shape.connections) {
   for (Connection& connection : connections_) {
+    connection.depth = idle_.size() < shape_.light ? 1 : shape_.depth;
     if (!shape_.churn) open(connection);
     idle_.push_back(&connection);
   }
 }
 
-std::vector<Seconds> Driver::run_slice(Seconds length) {
+Driver::Slice Driver::run_slice(Seconds length) {
   const auto interval = std::chrono::duration_cast<Clock::duration>(Seconds(shape_.rate > 0 ? 1 / shape_.rate : 0));
   auto due = Clock::now();
   const auto end = due + length;
@@ -44,7 +45,7 @@ std::vector<Seconds> Driver::run_slice(Seconds length) {
     for (; due <= now && due < end && !idle_.empty(); due += interval) start(due);
     ring_.poll([this](const io_uring_cqe& completion, std::string_view bytes) { complete(completion, bytes); });
   }
-  return std::exchange(latencies_, {});
+  return std::exchange(slice_, {});
 }
 
 void Driver::open(Connection& connection) {
@@ -67,8 +68,9 @@ void Driver::start(Clock::time_point due) {
   connection.started = due;
   connection.received = 0;
   if (shape_.churn) open(connection);
-  if (uses_tls()) connection.tls.write(exchange_.requests());
-  send(connection, uses_tls() ? connection.tls.take_output() : exchange_.requests());
+  const std::string_view requests = exchange_.requests(connection.depth);
+  if (uses_tls()) connection.tls.write(requests);
+  send(connection, uses_tls() ? connection.tls.take_output() : requests);
 }
 
 void Driver::send(const Connection& connection, std::string_view bytes) {
@@ -97,11 +99,15 @@ void Driver::complete(const io_uring_cqe& completion, std::string_view bytes) {
     bytes = connection->tls.read(bytes);
     send(*connection, connection->tls.take_output());
   }
-  if (!exchange_.matches(connection->received, bytes)) throw std::runtime_error("the server sent wrong bytes");
+  const std::size_t due = exchange_.replies_size(connection->depth);
+  if (connection->received + bytes.size() > due || !exchange_.matches(connection->received, bytes)) {
+    throw std::runtime_error("the server sent wrong bytes");
+  }
   connection->received += bytes.size();
-  const bool answered = !bytes.empty() && connection->received == exchange_.replies_size();
+  const bool answered = !bytes.empty() && connection->received == due;
   if (answered) {
-    latencies_.emplace_back(Clock::now() - connection->started);
+    slice_.requests += connection->depth;
+    if (shape_.light == 0 || connection->depth == 1) slice_.latencies.emplace_back(Clock::now() - connection->started);
     idle_.push_back(connection);
   }
   if (answered && shape_.churn) {

@@ -21,6 +21,12 @@ struct Shape {
   std::uint16_t port = 0;
   std::size_t connections = 1;
 
+  /// Requests sent at once.
+  std::size_t depth = 1;
+
+  /// How many of the connections send one request at a time instead. If there are any, only their latency counts.
+  std::size_t light = 0;
+
   /// Exchanges a second, or 0 for a closed loop in which each connection sends as soon as it has its reply. At a fixed
   /// rate latency counts from when an exchange was due, so a server cannot hide a stall by holding up the generator.
   double rate = 0;
@@ -39,12 +45,18 @@ class Driver {
  public:
   Driver(const Shape& shape, Exchange exchange);
 
-  /// Starts exchanges for `length`, waits for the last reply, and returns the latency of each exchange.
-  std::vector<Seconds> run_slice(Seconds length);
+  struct Slice {
+    std::size_t requests = 0;
+    std::vector<Seconds> latencies;
+  };
+
+  /// Starts exchanges for `length`, and waits for the last reply.
+  Slice run_slice(Seconds length);
 
  private:
   struct Connection {
     int fd = -1;
+    std::size_t depth = 1;
     std::size_t received = 0;
     Clock::time_point started;
     TlsClient tls;
@@ -63,7 +75,7 @@ class Driver {
   Ring ring_;
   std::vector<Connection> connections_;
   std::deque<Connection*> idle_;
-  std::vector<Seconds> latencies_;
+  Slice slice_;
 };
 
 }  // namespace bench

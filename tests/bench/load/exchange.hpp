@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -10,25 +9,21 @@ namespace bench {
 /// What the generator sends at once, and the bytes that must come back.
 class Exchange {
  public:
-  /// `request`, `depth` times over, to a server that returns it.
-  static Exchange echo(std::string_view request, std::size_t depth);
+  /// In a reply it stands for an HTTP date, which is as long.
+  static constexpr std::string_view any_date = "<the date, whatever it is...>";
 
-  /// The same to an HTTP server, which is asked once now. That reply must have a 2xx status and end with `body`, and
-  /// all later ones must equal it in everything but the date.
-  static Exchange http(std::string_view request, std::size_t depth, std::string_view body, std::uint16_t port);
+  /// Up to `depth` requests may be sent at once.
+  Exchange(std::string_view request, std::string reply, std::size_t depth);
 
-  [[nodiscard]] std::string_view requests() const { return requests_; }
-  [[nodiscard]] std::size_t depth() const { return depth_; }
-  [[nodiscard]] std::size_t replies_size() const { return reply_.size() * depth_; }
+  [[nodiscard]] std::string_view requests(std::size_t count) const { return {requests_.data(), count * request_size_}; }
+  [[nodiscard]] std::size_t replies_size(std::size_t count) const { return count * reply_.size(); }
 
   /// Whether `bytes` are right for `offset` in the replies.
   [[nodiscard]] bool matches(std::size_t offset, std::string_view bytes) const;
 
  private:
-  Exchange(std::string_view request, std::size_t depth, std::string reply);
-
   std::string requests_;
-  std::size_t depth_;
+  std::size_t request_size_;
   std::string reply_;
   std::size_t date_begin_ = 0;
   std::size_t date_end_ = 0;

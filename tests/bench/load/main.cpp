@@ -50,18 +50,18 @@ bench::Security security_of(std::string_view mode) {
   return mode.ends_with("-tls") ? bench::Security::tls : bench::Security::plain;
 }
 
-void take_turns(bench::Driver& driver, std::size_t depth, pid_t server) {
+void take_turns(bench::Driver& driver, pid_t server) {
   std::vector<Seconds> all;
   bool warm = false;
   for (double length = 0; std::cin >> length; warm = true) {
     const Seconds cpu_before = cpu_time(server);
     const auto start = Clock::now();
-    const std::vector<Seconds> latencies = driver.run_slice(Seconds(length));
+    const auto [requests, latencies] = driver.run_slice(Seconds(length));
     const Seconds elapsed = std::max<Seconds>(Clock::now() - start, Seconds(length));
     if (warm) all.insert(all.end(), latencies.begin(), latencies.end());
     // Another process's CPU clock is exact only once it has stopped running.
     std::this_thread::sleep_for(std::chrono::microseconds(500));
-    fmt::print("{} {} {}\n", latencies.size() * depth, elapsed.count(), (cpu_time(server) - cpu_before).count());
+    fmt::print("{} {} {}\n", requests, elapsed.count(), (cpu_time(server) - cpu_before).count());
     std::fflush(stdout);
   }
   if (!all.empty()) fmt::print("{} {} {}\n", quantile(all, 0.5), quantile(all, 0.99), quantile(all, 0.999));
@@ -71,24 +71,22 @@ void take_turns(bench::Driver& driver, std::size_t depth, pid_t server) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() != 7 && words.size() != 8) {
+  if (words.size() != 9) {
     fmt::print(stderr,
-               "usage: load PORT SERVER_PID CONNECTIONS RATE MODE DEPTH REQUEST_FILE [HTTP_BODY_FILE]\n"
+               "usage: load PORT SERVER_PID CONNECTIONS RATE MODE DEPTH LIGHT REQUEST_FILE REPLY_FILE\n"
                "MODE is keep, churn, udp, keep-tls, churn-tls or churn-resume\n");
     return 2;
   }
   const bench::Shape shape{.port = static_cast<std::uint16_t>(std::stoul(words[0])),
                            .connections = std::stoul(words[2]),
+                           .depth = std::stoul(words[5]),
+                           .light = std::stoul(words[6]),
                            .rate = std::stod(words[3]),
                            .churn = words[4].starts_with("churn"),
                            .udp = words[4] == "udp",
                            .security = security_of(words[4])};
-  const std::size_t depth = std::stoul(words[5]);
-  const std::string request = contents_of(words[6]);
-  bench::Driver driver(shape, words.size() == 8
-                                  ? bench::Exchange::http(request, depth, contents_of(words[7]), shape.port)
-                                  : bench::Exchange::echo(request, depth));
-  take_turns(driver, depth, std::stoi(words[1]));
+  bench::Driver driver(shape, bench::Exchange(contents_of(words[7]), contents_of(words[8]), shape.depth));
+  take_turns(driver, std::stoi(words[1]));
 } catch (const std::exception& error) {
   fmt::print(stderr, "load: {}\n", error.what());
   return 1;
