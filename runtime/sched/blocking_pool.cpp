@@ -1,7 +1,10 @@
 // The threads behind blocking(). The fiber parks and a pool thread calls its function, so the P and its ring stay put.
 //
-// The pool grows while there are more queued jobs than idle threads, and a thread that has had nothing to do for a
-// second exits. It belongs to the process, because a thread that hangs in an abandoned job may outlive its runtime.
+// While jobs are queued one worker is on its way to them, and on taking a job it calls the next: a sleeper, or else a
+// new thread. So no job waits behind a slow one, and yet a burst of quick ones does not wake a thread for each.
+//
+// A thread that has had nothing to do for a second exits. The pool belongs to the process, because a thread that hangs
+// in an abandoned job may outlive its runtime.
 
 #include "runtime/sched/blocking_pool.hpp"
 
@@ -18,6 +21,7 @@ namespace sched {
 namespace {
 
 constexpr auto idle_lifetime = std::chrono::seconds(1);
+constexpr auto lingering = std::chrono::microseconds(50);  // Longer than a fiber takes to come back with its next job.
 
 struct Worker;
 
@@ -53,6 +57,7 @@ class Pool {
     const std::scoped_lock lock(mutex_);
     ++era_;
     threads_ = 0;
+    one_is_coming_ = false;
     while (Worker* worker = idle_.pop_back()) worker->bell.ring();
   }
 
@@ -62,19 +67,37 @@ class Pool {
   }
 
  private:
+  using Lock = std::unique_lock<std::mutex>;
+
   void submit(Job& job) {
-    const std::scoped_lock lock(mutex_);
+    Lock lock(mutex_);
+    queue_.push_back(job);
+    submitted_.store(submitted_.load(relaxed) + 1, relaxed);
+    if (const std::error_code error = call_worker(lock)) {
+      throw std::system_error(error, "ramie::blocking: cannot start a thread; see RLIMIT_NPROC and pids.max");
+    }
+  }
+
+  /// Releases the lock. If there is no thread and none can start, it drops the one job that is queued.
+  std::error_code call_worker(Lock& lock) noexcept {
+    if (one_is_coming_ || queue_.empty()) return lock.unlock(), std::error_code();
     if (Worker* worker = idle_.pop_back()) {
+      one_is_coming_ = true;
+      lock.unlock();  // First, or the worker would wake only to wait for it.
       worker->bell.ring();
-    } else if (threads_ < scheduler().settings.max_blocking_threads) {
-      const auto error =
+      return {};
+    }
+    std::error_code error;
+    if (threads_ < scheduler().settings.max_blocking_threads) {
+      error =
           os::start_thread("ramie-blocking", os::Signals::as_the_program_has_them, [this, era = era_] { work(era); });
-      if (error && threads_ == 0) {
-        throw std::system_error(error, "ramie::blocking: cannot start a thread; see RLIMIT_NPROC and pids.max");
-      }
+      one_is_coming_ = !error;
       if (!error) ++threads_;
     }
-    queue_.push_back(job);
+    if (threads_ != 0) error.clear();
+    if (error) queue_.pop_back();
+    lock.unlock();
+    return error;
   }
 
   bool withdraw(Job& job, Patience patience) noexcept {
@@ -91,35 +114,56 @@ class Pool {
 
   void work(std::uint64_t era) noexcept {
     Worker self;
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     while (era == era_) {
-      if (!queue_.empty()) {
-        run_next(self, lock);
-        continue;
-      }
-      idle_.push_back(self);
-      lock.unlock();
-      self.bell.wait(Clock::now() + idle_lifetime);
-      lock.lock();
-      if (idle_.linked(self)) {
-        idle_.remove(self);
-        if (!queue_.empty()) continue;
+      one_is_coming_ = false;
+      const bool has_worked = !queue_.empty();
+      while (era == era_ && !queue_.empty()) run_next(self, lock);
+      if (era != era_) return;
+      // An idle P is the sign of a spare CPU. Without one, spinning holds up the fiber that the next job comes from.
+      if (has_worked && !one_is_coming_ && scheduler().idle.idle() != 0) {
+        linger(lock);
+      } else if (!sleep(self, lock)) {
         --threads_;
         return;
       }
     }
   }
 
-  void run_next(Worker& self, std::unique_lock<std::mutex>& lock) noexcept {
+  /// As the worker that is on its way, waits a moment for another job.
+  void linger(Lock& lock) noexcept {
+    one_is_coming_ = true;
+    const std::uint64_t seen = submitted_.load(relaxed);
+    lock.unlock();
+    for (const Instant end = Clock::now() + lingering; submitted_.load(relaxed) == seen && Clock::now() < end;) {
+      cpu_pause();
+    }
+    lock.lock();
+  }
+
+  /// Tells whether it was called.
+  bool sleep(Worker& self, Lock& lock) noexcept {
+    idle_.push_back(self);
+    lock.unlock();
+    const bool rung = self.bell.wait(Clock::now() + idle_lifetime);
+    lock.lock();
+    if (idle_.linked(self)) return idle_.remove(self), false;
+    if (!rung) self.bell.wait();  // The caller is about to ring, and the bell must last until then.
+    return true;
+  }
+
+  void run_next(Worker& self, Lock& lock) noexcept {
     self.job = queue_.pop_front();
     self.job->worker = &self;
     std::function<void()> work = std::move(self.job->work);
-    lock.unlock();
+    static_cast<void>(call_worker(lock));
     std::exchange(work, nullptr)();
     lock.lock();
     if (Job* job = std::exchange(self.job, nullptr)) {
       job->finished = true;
+      lock.unlock();
       job->done.raise();
+      lock.lock();
     } else {
       --abandoned_;
     }
@@ -128,6 +172,8 @@ class Pool {
   std::mutex mutex_;
   List<Job, &Job::link> queue_;
   List<Worker, &Worker::link> idle_;
+  bool one_is_coming_ = false;
+  Atomic<std::uint64_t> submitted_{0};
   std::size_t threads_ = 0;
   std::size_t abandoned_ = 0;
   std::uint64_t era_ = 0;  // Threads of an earlier runtime exit.
