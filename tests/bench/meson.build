@@ -1,6 +1,9 @@
 # The C++ programs that ./dev bench runs. Each group builds only those that it needs.
 
-foreach name : ['sched_workloads', 'program_workloads', 'file_workloads', 'line_workloads', 'inspect_dump', 'stall_scenarios', 'extreme_workloads']
+foreach name : [
+  'extreme_workloads', 'file_workloads', 'growth_workloads', 'inspect_dump', 'line_workloads', 'program_workloads',
+  'sched_workloads', 'stall_scenarios',
+]
   executable(name, name + '.cpp', include_directories: ramie_private_includes, dependencies: ramie_dep)
 endforeach
 

@@ -114,6 +114,14 @@ void compute() {
   });
 }
 
+// An operation is a fiftieth of a call.
+template <int callers>
+void blocking_calls() {
+  parallel(callers, [](int id) {
+    for (int i = 0; i < operations / 50 / callers; ++i) bench::expect(ramie::blocking([&] { return id; }) == id);
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -129,6 +137,8 @@ int main(int argc, char** argv) {
                                     {"skynet", skynet},
                                     {"sleep", sleep},
                                     {"compute", compute},
+                                    {"blocking", blocking_calls<1>},
+                                    {"blocking-burst", blocking_calls<1000>},
                                 });
   });
 }

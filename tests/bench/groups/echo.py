@@ -25,7 +25,7 @@ CASES = [
     {"connections": 64, "rate": 1000},
     {"connections": 256, "rate": 50000},
     {"connections": 16, "churn": True},
-    {"connections": 16, "bulk": 4},
+    {"connections": 64, "rate": 10000, "bulk": 4},
 ]
 
 

@@ -6,7 +6,9 @@ peers/go/workloads/sched.go defines the workloads. Boost.Fiber always runs on on
 from harness import workloads
 from harness.programs import Go, Meson, Rust
 
-WORKLOADS = ["spawn", "yield", "pingpong", "mpmc", "select", "mutex", "skynet", "sleep", "compute"]
+WORKLOADS = [
+    "spawn", "yield", "pingpong", "mpmc", "select", "mutex", "skynet", "sleep", "compute", "blocking", "blocking-burst",
+]
 
 RUNTIMES = {
     "ramie": Meson("tests/bench/sched_workloads"),

@@ -29,7 +29,7 @@ class Load:
     connections: int
     body: bytes = b""
     depth: int = 1  # Requests sent at once on a connection.
-    light: int = 0  # Connections that send only one. If there are any, the latencies are theirs.
+    light: int = 0  # Connections that send only one. If there are any, rate and latencies are theirs.
     rate: float = 0  # Sends a second, whatever the server does; 0 sends upon each reply.
     churn: bool = False  # A new connection for each send.
     resume: bool = False  # With churn and TLS: each resumes an earlier session.

@@ -30,7 +30,7 @@ Driver::Driver(const Shape& shape, Exchange exchange)
   for (Connection& connection : connections_) {
     connection.depth = idle_.size() < shape_.light ? 1 : shape_.depth;
     if (!shape_.churn) open(connection);
-    idle_.push_back(&connection);
+    make_idle(connection);
   }
 }
 
@@ -38,11 +38,12 @@ Driver::Slice Driver::run_slice(Seconds length) {
   const auto interval = std::chrono::duration_cast<Clock::duration>(Seconds(shape_.rate > 0 ? 1 / shape_.rate : 0));
   auto due = Clock::now();
   const auto end = due + length;
-  while (due < end || idle_.size() < connections_.size()) {
+  while (due < end || idle_.size() + idle_bulk_.size() < connections_.size()) {
     const auto now = Clock::now();
     if (now > end + patience) throw std::runtime_error("the server has stalled");
     if (shape_.rate == 0) due = now;
-    for (; due <= now && due < end && !idle_.empty(); due += interval) start(due);
+    for (; due <= now && due < end && !idle_.empty(); due += interval) start(idle_, due);
+    while (now < end && !idle_bulk_.empty()) start(idle_bulk_, now);
     ring_.poll([this](const io_uring_cqe& completion, std::string_view bytes) { complete(completion, bytes); });
   }
   return std::exchange(slice_, {});
@@ -62,9 +63,9 @@ void Driver::receive(Connection& connection) {
   io_uring_sqe_set_data(entry, &connection);
 }
 
-void Driver::start(Clock::time_point due) {
-  Connection& connection = *idle_.front();
-  idle_.pop_front();
+void Driver::start(Queue& idle, Clock::time_point due) {
+  Connection& connection = *idle.front();
+  idle.pop_front();
   connection.started = due;
   connection.received = 0;
   if (shape_.churn) open(connection);
@@ -107,8 +108,8 @@ void Driver::complete(const io_uring_cqe& completion, std::string_view bytes) {
   const bool answered = !bytes.empty() && connection->received == due;
   if (answered) {
     slice_.requests += connection->depth;
-    if (shape_.light == 0 || connection->depth == 1) slice_.latencies.emplace_back(Clock::now() - connection->started);
-    idle_.push_back(connection);
+    if (!is_bulk(*connection)) slice_.latencies.emplace_back(Clock::now() - connection->started);
+    make_idle(*connection);
   }
   if (answered && shape_.churn) {
     hang_up(*connection);

@@ -24,7 +24,8 @@ struct Shape {
   /// Requests sent at once.
   std::size_t depth = 1;
 
-  /// How many of the connections send one request at a time instead. If there are any, only their latency counts.
+  /// How many of the connections send one request at a time instead. If there are any, the rate and the latencies are
+  /// theirs, and the others send in bulk, as fast as they can.
   std::size_t light = 0;
 
   /// Exchanges a second, or 0 for a closed loop in which each connection sends as soon as it has its reply. At a fixed
@@ -62,19 +63,24 @@ class Driver {
     TlsClient tls;
   };
 
+  using Queue = std::deque<Connection*>;
+
+  [[nodiscard]] bool is_bulk(const Connection& connection) const { return shape_.light != 0 && connection.depth != 1; }
+  void make_idle(Connection& connection) { (is_bulk(connection) ? idle_bulk_ : idle_).push_back(&connection); }
   [[nodiscard]] bool uses_tls() const { return shape_.security != Security::plain; }
   void open(Connection& connection);
   void receive(Connection& connection);
   void send(const Connection& connection, std::string_view bytes);
   void hang_up(Connection& connection) const;
-  void start(Clock::time_point due);
+  void start(Queue& idle, Clock::time_point due);
   void complete(const io_uring_cqe& completion, std::string_view bytes);
 
   Shape shape_;
   Exchange exchange_;
   Ring ring_;
   std::vector<Connection> connections_;
-  std::deque<Connection*> idle_;
+  Queue idle_;
+  Queue idle_bulk_;
   Slice slice_;
 };
 

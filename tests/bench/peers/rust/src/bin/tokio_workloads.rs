@@ -110,6 +110,16 @@ async fn compute() {
     assert_ne!(SINK.load(Ordering::SeqCst), 0);
 }
 
+// Go has no counterpart. An operation is a fiftieth of a call.
+async fn blocking(callers: u64) {
+    parallel(callers, |id| async move {
+        for _ in 0..OPERATIONS / 50 / callers {
+            assert_eq!(tokio::task::spawn_blocking(move || id).await.unwrap(), id);
+        }
+    })
+    .await
+}
+
 fn main() {
     let workload: Work = match env::args().nth(1).as_deref() {
         Some("spawn") => Box::pin(spawn()),
@@ -119,6 +129,8 @@ fn main() {
         Some("skynet") => Box::pin(skynet()),
         Some("sleep") => Box::pin(sleep()),
         Some("compute") => Box::pin(compute()),
+        Some("blocking") => Box::pin(blocking(1)),
+        Some("blocking-burst") => Box::pin(blocking(1000)),
         _ => {
             eprintln!("usage: tokio_workloads WORKLOAD");
             process::exit(2)
