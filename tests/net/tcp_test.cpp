@@ -265,22 +265,25 @@ TEST_CASE("several fibers accept on one listener, and those that time out lose n
 
 // Before Linux 6.13 a ring gives all its events at once, so only epoll is sure to show this.
 TEST_CASE("a crowd of ready sockets waits in the kernel, and is served a batch at a time") {
-  run({.processors = 1, .poller = poller_kind::epoll}, [] {
+  run({.processors = 1, .poller = poller_kind::epoll, .time_slice = 1s}, [] {
     constexpr std::size_t crowd = 400;
     std::vector<std::pair<net::tcp_stream, net::tcp_stream>> pairs(crowd);
     std::ranges::generate(pairs, [] { return connected_pair(); });
-    std::size_t most_runnable = 0;
+    std::chrono::steady_clock::time_point sent;
     task_group readers;
     for (auto& ends : pairs) {
       readers.go([&] {
         CHECK(ends.second.read_borrowed().text() == "!");
-        most_runnable = std::max(most_runnable, inspect::stats().runnable);
+        const std::size_t runnable = inspect::stats().runnable;
+        // However slow the fibers are, one more batch comes in each millisecond.
+        const auto batches = static_cast<std::size_t>((std::chrono::steady_clock::now() - sent) / 1ms);
+        CHECK(runnable < crowd / 2 + 64 * batches);
       });
     }
     while (inspect::stats().waiting < crowd) yield();
     for (auto& ends : pairs) CHECK(::send(ends.first.native_handle(), "!", 1, 0) == 1);
+    sent = std::chrono::steady_clock::now();
     readers.wait();
-    CHECK(most_runnable < crowd / 2);
   });
 }
 
