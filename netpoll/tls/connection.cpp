@@ -11,15 +11,20 @@
 #include <ramie/fiber.hpp>
 #include <utility>
 
+#include "netpoll/poller/poll_desc.hpp"
+
 namespace ramie::tls {
 namespace {
 
 constexpr std::chrono::seconds longest_linger{10};
 
+/// Not native_handle(), after which the socket would stay out of the ring and close() would not shut it down.
+int descriptor_of(const net::tcp_stream& socket) noexcept { return socket.is_open() ? socket.poll_desc().fd() : -1; }
+
 /// Sends the acknowledgement that the kernel is holding back. Should that fail, it goes 40 ms later.
 void acknowledge(const net::tcp_stream& socket) noexcept {
   const int on = 1;
-  setsockopt(socket.native_handle(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+  setsockopt(descriptor_of(socket), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
 }
 
 }  // namespace
@@ -79,7 +84,7 @@ void Connection::close(Parting parting) noexcept {
 /// ticket that arrives at a closed socket causes a reset, which discards what the kernel has not yet sent.
 void Connection::linger(bool draining) {
   // A reader may be waiting, and this wakes it.
-  if (!draining) ::shutdown(socket_.native_handle(), SHUT_RD);
+  if (!draining) ::shutdown(descriptor_of(socket_), SHUT_RD);
   go([self = shared_from_this(), draining] {
     with_timeout(longest_linger, [&] {
       std::error_code error;

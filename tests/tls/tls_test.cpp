@@ -4,6 +4,7 @@
 
 #include <ramie/stream.hpp>
 
+#include "netpoll/poller/poll_desc.hpp"
 #include "tests/tls/helpers.hpp"
 
 namespace ramie::test {
@@ -40,6 +41,13 @@ TEST_CASE("a stream that is cut short is an error, between records or inside one
       CHECK((code_of([&] { buffered_reader(server).read_line(); }) == tls::errc::truncated));
     });
   }
+}
+
+TEST_CASE("a handshake leaves its sockets to the ring, and for close to shut down") {
+  with_tls([](tls::stream& client, tls::stream& server) {
+    CHECK_FALSE(client.socket().poll_desc().is_exposed());
+    CHECK_FALSE(server.socket().poll_desc().is_exposed());
+  });
 }
 
 TEST_CASE("a stream that an exception destroys does not end cleanly") {
