@@ -19,7 +19,10 @@ std::span<char> InputBuffer::room() {
   };
   const bool cramped = tail().size() <= memory_.size() / 4;
   const bool oversized = large_ && bytes_.size() < memory_.size() / 8;
-  if (cramped || oversized || bytes_.empty()) relocate(std::max(borrowed_buffer::capacity, 2 * bytes_.size()));
+  // A read that filled the memory is likely to have left more behind, and larger reads make fewer system calls.
+  const bool in_bulk = !memory_.empty() && tail().empty();
+  const std::size_t least = (in_bulk ? 4 : 1) * borrowed_buffer::capacity;
+  if (cramped || oversized || bytes_.empty()) relocate(std::max(least, 2 * bytes_.size()));
   return tail();
 }
 
@@ -27,7 +30,7 @@ std::span<char> InputBuffer::room() {
 void InputBuffer::relocate(std::size_t capacity) {
   std::unique_ptr<char[]> large;
   if (capacity > borrowed_buffer::capacity) {
-    large = std::make_unique_for_overwrite<char[]>(capacity);
+    large = capacity == memory_.size() ? std::move(large_) : std::make_unique_for_overwrite<char[]>(capacity);
   } else if (!small_.data()) {
     small_ = borrowed_buffer::borrow();
   }

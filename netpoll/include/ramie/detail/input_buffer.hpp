@@ -10,8 +10,8 @@
 
 namespace ramie::detail {
 
-/// Bytes that were read and are not yet consumed, in one piece: in a borrowed buffer while they fit, else on the heap.
-/// Each byte is moved and searched a bounded number of times on average, however the bytes arrive.
+/// Bytes that were read and are not yet consumed, in one piece: in a borrowed buffer, or on the heap if they do not
+/// fit or come in bulk. Each byte is moved and searched a bounded number of times on average, however the bytes arrive.
 class InputBuffer {
  public:
   InputBuffer() = default;

@@ -23,7 +23,7 @@ inline void fail_read(std::error_code cause, std::string_view /*operation*/, std
 /// until the next read. A read that fails or is interrupted consumes nothing: its bytes stay in buffered().
 ///
 /// Past its `limit` a read fails with stream_errc::too_long, so a peer cannot make it hold more than a small multiple
-/// of that. While it waits on a connection with nothing buffered, it holds no memory.
+/// of that, or 128 KiB. While it waits on a connection with nothing buffered, it holds no memory.
 template <readable_stream Stream>
 class buffered_reader {
  public:

@@ -1,6 +1,6 @@
-// Buffered reading and writing, with buffers of 32 KiB and no allocation for an item. The folder that WORKLOAD_FOLDER
-// names has three cached files, each read over and over: "short" and "long" hold lines, and in "frames" each item
-// follows a byte that gives its length. Every item is in square brackets.
+// Buffered reading and writing, with no allocation for an item. The folder that WORKLOAD_FOLDER names has three cached
+// files, each read over and over: "short" and "long" hold lines, and in "frames" each item follows a byte that gives
+// its length. Every item is in square brackets.
 package main
 
 import (
@@ -12,7 +12,11 @@ import (
 	"syscall"
 )
 
-const streamBuffer = 32 << 10
+// The sizes that ramie's buffers have here: its reader's grows when data comes in bulk.
+const (
+	readBuffer  = 128 << 10
+	writeBuffer = 32 << 10
+)
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -56,7 +60,7 @@ func readFrames(in *bufio.Reader, left int) int {
 }
 
 func fromFile(name string, read func(*bufio.Reader, int) int) {
-	in := bufio.NewReaderSize(nil, streamBuffer)
+	in := bufio.NewReaderSize(nil, readBuffer)
 	for left := operations; left > 0; {
 		file := must(os.Open(inFolder(name)))
 		in.Reset(file)
@@ -79,7 +83,7 @@ func fromSocket(name string) {
 			must(sender.Write(text))
 		}
 	}()
-	if readLines(bufio.NewReaderSize(receiver, streamBuffer), operations) != 0 {
+	if readLines(bufio.NewReaderSize(receiver, readBuffer), operations) != 0 {
 		panic("too few lines")
 	}
 }
@@ -87,7 +91,7 @@ func fromSocket(name string) {
 // An operation writes a piece of 8 to 71 bytes and a newline. The sink drops them, so that only the writer is timed.
 func smallWrites() {
 	piece := make([]byte, 72)
-	out := bufio.NewWriterSize(io.Discard, streamBuffer)
+	out := bufio.NewWriterSize(io.Discard, writeBuffer)
 	for turn := 0; turn < operations; turn++ {
 		out.Write(piece[:8+turn*7%64])
 		out.WriteByte('\n')
