@@ -1,7 +1,6 @@
 // The workloads of peers/go/workloads/files.go, for any kind of file that has read_at. `open` makes one from a path.
 #pragma once
 
-#include <cstdlib>
 #include <vector>
 
 #include "tests/bench/workload.hpp"
@@ -11,11 +10,6 @@ namespace bench {
 inline constexpr std::size_t block_size = 4096;
 inline constexpr std::size_t blocks = 1024;
 
-inline const char* workload_file() {
-  const char* path = std::getenv("WORKLOAD_FILE");
-  return path != nullptr ? path : "";
-}
-
 void read_block(const auto& file, std::size_t turn, std::vector<std::byte>& buffer) {
   const std::size_t block = turn * 7 % blocks;
   expect(file.read_at(block * block_size, buffer) == buffer.size() && buffer[0] == static_cast<std::byte>(block));
@@ -23,15 +17,16 @@ void read_block(const auto& file, std::size_t turn, std::vector<std::byte>& buff
 
 template <auto open, std::size_t size>
 void read_blocks() {
-  const auto file = open(workload_file());
+  const auto file = open(setting("WORKLOAD_FILE"));
   std::vector<std::byte> buffer(size);
   for (std::size_t turn = 0; turn < operations; ++turn) read_block(file, turn, buffer);
 }
 
 template <auto open>
 void open_read_close() {
+  const char* path = setting("WORKLOAD_FILE");
   std::vector<std::byte> buffer(block_size);
-  for (std::size_t turn = 0; turn < operations; ++turn) read_block(open(workload_file()), turn, buffer);
+  for (std::size_t turn = 0; turn < operations; ++turn) read_block(open(path), turn, buffer);
 }
 
 template <auto open>

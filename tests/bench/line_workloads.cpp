@@ -1,8 +1,4 @@
 // The workloads of peers/go/workloads/lines.go.
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
-#include <cstdlib>
 #include <ramie/fs.hpp>
 #include <ramie/net.hpp>
 #include <ramie/ramie.hpp>
@@ -16,11 +12,6 @@ namespace {
 
 namespace fs = ramie::fs;
 namespace net = ramie::net;
-
-std::string in_folder(std::string_view name) {
-  const char* folder = std::getenv("WORKLOAD_FOLDER");
-  return fmt::format("{}/{}", folder != nullptr ? folder : ".", name);
-}
 
 void check_item(std::string_view item) { bench::expect(item.starts_with('[') && item.ends_with(']')); }
 
@@ -45,23 +36,15 @@ int read_frames(fs::file& source, int left) {
 
 void from_file(std::string_view name, int (*read)(fs::file&, int)) {
   for (int left = bench::operations; left > 0;) {
-    fs::file source = fs::open(in_folder(name));
+    fs::file source = fs::open(fmt::format("{}/{}", bench::setting("WORKLOAD_FOLDER"), name));
     left = read(source, left);
   }
 }
 
 void from_socket(std::string_view name) {
-  const std::string text = fs::read_file(in_folder(name));
-  net::tcp_listener listener = net::listen("127.0.0.1:0");
-  bench::expect(setsockopt(listener.native_handle(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4) == 0);
-  net::tcp_stream receiver = net::connect(listener.local_endpoint());
-  net::tcp_stream sender = listener.accept();
-  ramie::task<void> sending = ramie::spawn([&] {
-    for (std::error_code error; !error;) sender.write(text, error);
-  });
-  bench::expect(read_lines(receiver, bench::operations) == 0);
-  sender.close();
-  sending.join();
+  net::tcp_stream source = net::connect(bench::setting("WORKLOAD_SENDER"));
+  source.write(name);
+  bench::expect(read_lines(source, bench::operations) == 0);
 }
 
 /// The compiler must assume that the bytes are used.

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <initializer_list>
 #include <stdexcept>
 #include <string_view>
@@ -16,6 +17,13 @@ inline constexpr int operations = 1'000'000;
 
 inline void expect(bool right_result) {
   if (!right_result) throw std::logic_error("the workload computed a wrong result");
+}
+
+/// An environment variable that the workload's group sets.
+inline const char* setting(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr) throw std::runtime_error(fmt::format("{} is not set", name));
+  return value;
 }
 
 struct Workload {

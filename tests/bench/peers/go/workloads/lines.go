@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // The sizes that ramie's buffers have here: its reader's grows when data comes in bulk.
@@ -24,8 +23,6 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
-
-func inFolder(name string) string { return filepath.Join(os.Getenv("WORKLOAD_FOLDER"), name) }
 
 func checkItem(item []byte) {
 	if item[0] != '[' || item[len(item)-1] != ']' {
@@ -62,28 +59,18 @@ func readFrames(in *bufio.Reader, left int) int {
 func fromFile(name string, read func(*bufio.Reader, int) int) {
 	in := bufio.NewReaderSize(nil, readBuffer)
 	for left := operations; left > 0; {
-		file := must(os.Open(inFolder(name)))
+		file := must(os.Open(filepath.Join(os.Getenv("WORKLOAD_FOLDER"), name)))
 		in.Reset(file)
 		left = read(in, left)
 		file.Close()
 	}
 }
 
-// The sender uses Reno, whatever the system's default: BBR's pacing timers would take more time than the reader.
+// The server at WORKLOAD_SENDER sends the file that it is asked for, over and over.
 func fromSocket(name string) {
-	text := must(os.ReadFile(inFolder(name)))
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	must(listener.(*net.TCPListener).SyscallConn()).Control(func(fd uintptr) {
-		must(0, syscall.SetsockoptString(int(fd), syscall.IPPROTO_TCP, syscall.TCP_CONGESTION, "reno"))
-	})
-	receiver := must(net.Dial("tcp", listener.Addr().String()))
-	sender := must(listener.Accept())
-	go func() {
-		for {
-			must(sender.Write(text))
-		}
-	}()
-	if readLines(bufio.NewReaderSize(receiver, readBuffer), operations) != 0 {
+	source := must(net.Dial("tcp", os.Getenv("WORKLOAD_SENDER")))
+	must(source.Write([]byte(name)))
+	if readLines(bufio.NewReaderSize(source, readBuffer), operations) != 0 {
 		panic("too few lines")
 	}
 }
