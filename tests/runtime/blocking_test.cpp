@@ -1,5 +1,3 @@
-#include <pthread.h>
-
 #include <set>
 #include <stdexcept>
 #include <thread>
@@ -9,15 +7,6 @@
 
 namespace ramie::test {
 namespace {
-
-/// From now on every new thread asks for more stack than there is address space.
-void refuse_threads() {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  REQUIRE(pthread_attr_setstacksize(&attributes, std::size_t{1} << 60) == 0);
-  REQUIRE(pthread_setattr_default_np(&attributes) == 0);
-  pthread_attr_destroy(&attributes);
-}
 
 TEST_CASE("blocking runs off the P, gives its result, and its threads exit afterwards") {
   run({.processors = 1, .max_blocking_threads = 16}, [] {
@@ -69,7 +58,7 @@ TEST_CASE("when no more threads can start, blocking calls queue for those that t
       task_group group;
       group.go([&] { blocking([&] { has_started = true, may_end.wait(false); }); });
       REQUIRE(eventually([&] { return has_started.load(); }));
-      refuse_threads();
+      const no_new_threads refusal;
       std::atomic<int> done = 0;
       for (int i = 0; i < 20; ++i) group.go([&] { blocking([&] { ++done; }); });
       sleep_for(5ms);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <doctest/doctest.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -66,6 +67,28 @@ inline void round_trip(net::tcp_stream& client) {
   client.write("x");
   REQUIRE(client.read_borrowed().text() == "x");
 }
+
+/// While it lives, every new thread asks for more stack than there is address space.
+class no_new_threads {
+ public:
+  no_new_threads() {
+    pthread_getattr_default_np(&usual_);
+    pthread_attr_t huge;
+    pthread_attr_init(&huge);
+    pthread_attr_setstacksize(&huge, std::size_t{1} << 60);
+    CHECK(pthread_setattr_default_np(&huge) == 0);
+    pthread_attr_destroy(&huge);
+  }
+  no_new_threads(const no_new_threads&) = delete;
+  no_new_threads& operator=(const no_new_threads&) = delete;
+  ~no_new_threads() {
+    pthread_setattr_default_np(&usual_);
+    pthread_attr_destroy(&usual_);
+  }
+
+ private:
+  pthread_attr_t usual_{};
+};
 
 /// A number from a file such as /proc/self/status.
 inline std::size_t proc_field(const std::string& path, std::string_view name) {

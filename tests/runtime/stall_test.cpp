@@ -205,5 +205,30 @@ TEST_CASE("a P that is no longer wanted is taken from a stuck fiber while the ot
   });
 }
 
+TEST_CASE("a P that is no longer wanted gets a thread once one can start, however quiet the others are") {
+  std::atomic<bool> is_stuck = false;
+  std::atomic<bool> has_run = false;
+  const runtime rt({.processors = 2});
+  go({.processor = 1}, [&] {
+    go({.processor = 1}, [&] { sleep_for(200ms), has_run = true; });
+    sleep_for(1ms);
+    is_stuck = true;
+    has_run.wait(false);
+  });
+  const auto comes_true = [](const std::atomic<bool>& flag) {
+    for (int i = 0; i < 10'000 && !flag; ++i) std::this_thread::sleep_for(1ms);
+    return flag.load();
+  };
+  CHECK(comes_true(is_stuck));
+  {
+    const no_new_threads refusal;
+    set_processors(1);
+    std::this_thread::sleep_for(800ms);  // The steward would go to sleep by now.
+  }
+  CHECK(comes_true(has_run));
+  has_run = true;
+  has_run.notify_one();
+}
+
 }  // namespace
 }  // namespace ramie::test
