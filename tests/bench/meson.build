@@ -1,8 +1,8 @@
 # The C++ programs that ./dev bench runs. Each group builds only those that it needs.
 
 foreach name : [
-  'extreme_workloads', 'file_workloads', 'growth_workloads', 'inspect_dump', 'line_workloads', 'program_workloads',
-  'sched_workloads', 'stall_scenarios',
+  'call_workloads', 'extreme_workloads', 'file_workloads', 'growth_workloads', 'inspect_dump', 'line_workloads',
+  'program_workloads', 'sched_workloads', 'stall_scenarios',
 ]
   executable(name, name + '.cpp', include_directories: ramie_private_includes, dependencies: ramie_dep)
 endforeach

@@ -17,13 +17,6 @@ const (
 	writeBuffer = 32 << 10
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func checkItem(item []byte) {
 	if item[0] != '[' || item[len(item)-1] != ']' {
 		panic("wrong item")

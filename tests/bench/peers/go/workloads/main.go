@@ -14,6 +14,13 @@ const operations = 1_000_000
 // Each file adds its own, in an init function.
 var workloads = map[string]func(){}
 
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 // parallel starts count goroutines and waits for them.
 func parallel(count int, body func(id int)) {
 	var group sync.WaitGroup
