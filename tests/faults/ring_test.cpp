@@ -39,7 +39,7 @@ class Crowd {
       sockets.push_back(std::move(one));
       sockets.push_back(std::move(other));
     }
-    std::size_t started = 0;
+    std::atomic<std::size_t> started = 0;
     for (net::unix_stream& socket : sockets) readers.go([&, reader] { ++started, reader(socket); });
     while (started < count) sleep_for(1ms);
     sleep_for(10ms);
