@@ -119,7 +119,7 @@ status stat(path_view path, std::error_code& error) {
   const std::string name(path.text());
   KernelStatus raw{};
   error = invalid_if(name.find('\0') != std::string::npos);
-  if (!error) error = off_processor([&] { return IoResult::of(::stat(name.c_str(), &raw)); }).error;
+  if (!error) error = disk_pace.run([&] { return IoResult::of(::stat(name.c_str(), &raw)); }).error;
   return to_status(raw);
 }
 

@@ -61,7 +61,9 @@ IoResult OpenFile::write(off_t offset, const_bytes data) const {
     }
     return step;
   };
-  const std::error_code error = off_processor(write_rest).error;
+  constexpr std::size_t most_on_processor = std::size_t{128} << 10;
+  const bool is_quick = stat_at_open_.type == file_type::regular && data.size() <= most_on_processor;
+  const std::error_code error = (is_quick ? disk_pace.run(write_rest) : off_processor(write_rest)).error;
   return {.bytes = written, .error = error};
 }
 

@@ -1,4 +1,4 @@
-// What is behind an fs::file, and how a call that may wait for the disk gets off the P.
+// What is behind an fs::file.
 #pragma once
 
 #include <sys/stat.h>
@@ -6,24 +6,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <ramie/detail/blocking_job.hpp>
 #include <ramie/fs.hpp>
 #include <string>
 
-#include "netpoll/poller/operation.hpp"
+#include "netpoll/fs/off_processor.hpp"
 #include "runtime/os/unique_fd.hpp"
 
 namespace ramie::fs {
-
-using netpoll::IoResult;
-
-/// Makes `call`, which returns an IoResult, on a thread of the blocking pool.
-template <class Call>
-IoResult off_processor(Call&& call) {
-  IoResult result;
-  const detail::Wake wake = detail::run_blocking([&] { result = IoResult::uninterrupted(call); });
-  return wake == detail::Wake::ready ? result : IoResult{.error = detail::to_error_code(wake)};
-}
 
 class OpenFile {
  public:

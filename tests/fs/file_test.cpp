@@ -6,7 +6,9 @@
 
 #include <ramie/fs.hpp>
 #include <ramie/stream/copy.hpp>
+#include <thread>
 
+#include "netpoll/fs/off_processor.hpp"
 #include "tests/net/helpers.hpp"
 
 namespace ramie::test {
@@ -140,6 +142,29 @@ void check_confinement() {
     root.open("folder/new", fs::mode::create_new).write("new");
     CHECK(fs::read_file(folder / "root/sub/new") == "new");
     CHECK(code_of([&] { fs::directory(folder / "secret"); }) == errc::not_a_directory);
+  });
+}
+
+TEST_CASE("after one slow call to the disk, the next ones leave the P until all have been quick for a while") {
+  run({.processors = 1}, [] {
+    fs::DiskPace pace(50ms);
+    const auto runs_on_the_spot = [&](std::chrono::microseconds time) {
+      const auto call = [&] {
+        std::this_thread::sleep_for(time);
+        return fs::IoResult{.bytes = detail::running_fiber() != nullptr ? 1U : 0U};
+      };
+      return pace.run(call).bytes == 1;
+    };
+    auto before_slow_call = now();
+    CHECK(runs_on_the_spot(1ms));
+    for (int call = 0; call < 60; ++call) {
+      const auto before = now();
+      // On a crowded machine, the wariness may really have run out in between.
+      CHECK((!runs_on_the_spot(1ms) || now() - before_slow_call >= 50ms));
+      before_slow_call = before;
+    }
+    sleep_for(50ms);
+    CHECK(runs_on_the_spot(0ms));
   });
 }
 
