@@ -95,7 +95,7 @@ TEST_CASE("sockets, timers and coroutines work as plain calls, and other fibers 
     auto [socket, peer] = mixed_pair(pool);
     const std::string sent = random_bytes(300'000);
     std::string received(sent.size(), '\0');
-    auto reading = spawn([&, &socket = socket] { return io::async_read(socket, io::buffer(received), use_fiber); });
+    auto reading = spawn([&] { return io::async_read(socket, io::buffer(received), use_fiber); });
     io::steady_timer(pool, 1ms).async_wait(use_fiber);
     peer.write(sent);
     peer.close();
@@ -151,7 +151,7 @@ TEST_CASE("reads that time out as data arrives lose no byte") {
   with_pool([](io::thread_pool& pool) {
     auto [socket, peer] = mixed_pair(pool);
     const std::string sent = random_bytes(300);
-    const auto dripping = spawn([&, &peer = peer] {
+    const auto dripping = spawn([&] {
       for (const char byte : sent) {
         peer.write(std::string_view(&byte, 1));
         sleep_for(1us * (byte & 63));
@@ -161,7 +161,7 @@ TEST_CASE("reads that time out as data arrives lose no byte") {
     std::array<char, 3> piece{};
     for (int round = 0; received.size() < sent.size(); ++round) {
       const auto room = io::buffer(piece, sent.size() - received.size());
-      with_timeout(5us * (round % 40), [&, &socket = socket] {
+      with_timeout(5us * (round % 40), [&] {
         std::error_code error;
         received.append(piece.data(), io::async_read(socket, room, cancelling(socket)[error]));
         REQUIRE((!error || error == deadline_exceeded().code()));
@@ -215,7 +215,7 @@ TEST_CASE("a timeout reaches Beast's operations, coroutines, and those behind an
     auto [socket, peer] = mixed_pair(pool);
     boost::beast::flat_buffer buffer;
     boost::beast::http::request<boost::beast::http::empty_body> request;
-    CHECK(keeps_waiting([&, &socket = socket] { boost::beast::http::async_read(socket, buffer, request, use_fiber); }));
+    CHECK(keeps_waiting([&] { boost::beast::http::async_read(socket, buffer, request, use_fiber); }));
 
     io::steady_timer timer(pool, 1h);
     const auto wait = [&]() -> io::awaitable<void> { co_await timer.async_wait(io::use_awaitable); };
@@ -328,7 +328,7 @@ TEST_CASE("waiting for Asio is no deadlock, even before any thread runs it") {
     });
   });
   program.wait_for_output("waiting");
-  std::this_thread::sleep_for(500ms);
+  std::this_thread::sleep_for(1s);  // A deadlock is reported in half that time.
   CHECK(program.stop(SIGKILL).signal == SIGKILL);
 }
 
@@ -348,6 +348,17 @@ TEST_CASE("the executor runs each handler as a fiber, which may wait") {
     for (int left = 5; left > 0; --left) CHECK(ids.recv() > this_fiber::id());
     ours.expires_after(1h);
     CHECK(keeps_waiting([&] { ours.async_wait(cancelling(ours)); }));
+  });
+}
+
+TEST_CASE("a timer on the executor needs no context of the program's") {
+  check_forked([] {
+    run([] {
+      const channel<bool> on_fiber;
+      io::steady_timer timer(asio::executor(), 1ms);
+      timer.async_wait([on_fiber](error_code) { on_fiber.send(this_fiber::id() != 0); });
+      CHECK(on_fiber.recv() == true);
+    });
   });
 }
 
