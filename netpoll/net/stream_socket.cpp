@@ -168,6 +168,10 @@ bool detail::await_data(net::stream_socket& socket, const Atomic<bool>* stop) {
   return false;
 }
 
+void detail::begin_session(net::stream_socket& socket) noexcept {
+  if (Operation operation(socket.poll_desc(), Direction::read); operation) operation.recall_received();
+}
+
 Readiness detail::await_readable(net::stream_socket& socket, Instant limit, const Atomic<bool>* stop) noexcept {
   const bool interrupted = checkpoint() != Wake::ready;
   G& g = *sched::running_g();

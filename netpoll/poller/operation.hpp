@@ -54,6 +54,14 @@ class Operation : public Use {
   void mark_worth_trying() noexcept { drained() = false; }
   [[nodiscard]] bool is_drained() noexcept { return drained(); }
 
+  /// If anything has ever been received, acts as if an event had come.
+  void recall_received() noexcept {
+    if (!desc().has_received_) return;
+    mark_drained();
+    std::uintptr_t nil = PollDesc::Slot::nil;
+    slot().word.compare_exchange_strong(nil, PollDesc::Slot::ready, relaxed);
+  }
+
   /// Whether a write has stopped part way, so that the stream cannot go on.
   [[nodiscard]] bool has_hole() const noexcept { return desc().has_hole_; }
   void mark_hole() noexcept { desc().has_hole_ = true; }
@@ -96,7 +104,8 @@ class Operation : public Use {
   sched::note_receive();
 
   // Knowing that nothing is left saves the receive that would only say so.
-  const PollDesc& socket = desc();
+  PollDesc& socket = desc();
+  socket.has_received_ |= result.bytes != 0;
   if (result.bytes != 0 && socket.kind_ == DescKind::tcp && !socket.troubled_.load(relaxed)) {
     drained() = request.rest == Transfer::Rest::unknown
                     ? result.bytes < buffer.size() && !socket.watch.in_ring.load(relaxed)

@@ -73,6 +73,7 @@ PollHandle PollDesc::open(os::UniqueFd fd, DescKind kind, const net::endpoint& a
   desc.troubled_.store(false, relaxed);
   desc.drained_ = {};
   desc.has_hole_ = false;
+  desc.has_received_ = false;
   for (Slot& slot : desc.slots_) slot.word.store(Slot::nil, relaxed);
   desc.life_.store(owned | holds_fd, release);
   return PollHandle(&desc);

@@ -152,6 +152,7 @@ class PollDesc {
   // These belong to whoever has the Operation.
   std::array<bool, 2> drained_{};
   bool has_hole_ = false;
+  bool has_received_ = false;
 };
 
 /// Keeps the descriptor open.

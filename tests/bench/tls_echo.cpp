@@ -21,16 +21,12 @@ void echo(net::tcp_stream socket, const tls::server_context& context) {
   }
 }
 
-/// The handshake is in resume(), because it may read the first message too, and then the socket would not wake it.
 struct EchoSession {
-  const tls::server_context* context;
-  net::tcp_stream bare;
-  tls::stream peer = {};
+  tls::stream peer;
 
-  [[nodiscard]] net::tcp_stream& socket() { return peer.is_open() ? peer.socket() : bare; }
+  [[nodiscard]] net::tcp_stream& socket() { return peer.socket(); }
 
   std::optional<net::idle> resume() {
-    if (!peer.is_open()) peer = tls::accept(std::move(bare), *context);
     while (const std::optional<ramie::borrowed_buffer> data = peer.try_read_borrowed()) {
       if (data->empty()) return std::nullopt;
       peer.write(*data);
@@ -49,6 +45,6 @@ int main(int argc, char** argv) {
       net::serve(net::listen(argv[1]), handler, {.on_error = [](const auto&) {}});
     };
     if (argc == 4) return serve([&](net::tcp_stream socket) { echo(std::move(socket), context); });
-    serve([&](net::tcp_stream socket) { return EchoSession{&context, std::move(socket)}; });
+    serve([&](net::tcp_stream socket) { return EchoSession{tls::accept(std::move(socket), context)}; });
   });
 }

@@ -217,6 +217,30 @@ TEST_CASE("a session ends when its idle time is over, and not before") {
   });
 }
 
+TEST_CASE("a session whose handshake has read its first request too is resumed without more having to arrive") {
+  struct AfterHandshake {
+    net::tcp_stream peer;
+    std::string buffered = std::string(peer.read_borrowed().text());
+
+    net::tcp_stream& socket() { return peer; }
+    std::optional<net::idle> resume() {
+      peer.write(buffered);
+      return std::nullopt;
+    }
+  };
+  on_every_runtime([] {
+    const Server server([](net::tcp_stream peer) { return AfterHandshake{std::move(peer)}; });
+    net::tcp_stream client = net::connect(server.address);
+    client.write("hello, request");
+    CHECK(with_timeout(patience, [&] { return read_to_end(client); }) == "hello, request");
+
+    auto ends = connected_pair();
+    ends.first.write("again");
+    net::go_when_readable(AfterHandshake{std::move(ends.second)});
+    CHECK(with_timeout(patience, [&] { return read_to_end(ends.first); }) == "again");
+  });
+}
+
 TEST_CASE("go_when_readable starts its function once there is data, and the end of the runtime closes the others") {
   on_every_runtime([] {
     std::atomic<bool> started = false;

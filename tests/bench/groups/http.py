@@ -96,19 +96,15 @@ def make_server(name, case, root):
     return Server(name, RAMIE, flags, environment, speaks_http=True, speaks_tls=bool(identity))
 
 
-def cpu_seconds(pid):
-    return time.clock_gettime((~pid << 3) | 2)  # What clock_getcpuclockid(3) gives.
-
-
 def run_wrk(running, url):
     """Returns requests a second and the server's CPU seconds for each."""
-    before = cpu_seconds(running.pid)
+    before = running.cpu_seconds()
     command = ["wrk", "-t1", "-c64", "-d1s", url.format(port=running.port)]
     report = subprocess.run(pinned(CPUS[-1:], command), check=True, capture_output=True, text=True).stdout
     if "Non-2xx" in report or "Socket errors" in report:
         raise BenchmarkError(f"{running.server.name} failed under wrk:\n{report}")
     count, seconds = map(float, re.search(r"(\d+) requests in ([\d.]+)s", report).groups())
-    return count / seconds, (cpu_seconds(running.pid) - before) / count
+    return count / seconds, (running.cpu_seconds() - before) / count
 
 
 def beside_dripping(server, count):

@@ -56,6 +56,7 @@ class Connection {
       if constexpr (net::session<Result>) {
         if (!session_) {
           session_.emplace((*handler_)(std::move(peer_)));
+          begin_session(session_->socket());
           idle_limit_ = after_about(server_->options.first_wait.timeout);
         }
         return drive(*session_, idle_limit_, &server_->stopping);

@@ -21,6 +21,9 @@ struct idle {
 /// time that `socket()` may be readable; it returns `idle{}` to give up its stack until the next time, or std::nullopt
 /// to end. Readable is a hint, so it starts with a `try_read_*`. An idle session is destroyed without being resumed
 /// when its fiber is cancelled, its timeout passes, or its server stops.
+///
+/// One that buffers, as TLS does, reads until there is nothing before it goes idle. If its socket was read before it
+/// began, by a handshake say, the first `resume()` comes at once.
 template <class Session>
 concept session = std::move_constructible<Session> && requires(Session& state) {
   { state.socket() } -> std::convertible_to<stream_socket&>;
@@ -37,6 +40,8 @@ enum class Readiness : std::uint8_t {
   give_up,   // Interrupted, or `limit` has passed.
 };
 
+/// Makes the socket look readable if it has been read, since the session may hold bytes that came with that.
+void begin_session(net::stream_socket& socket) noexcept;
 /// The stackless form of waiting to read. It is called again after each rest. Once `stop` is set it does not rest.
 Readiness await_readable(net::stream_socket& socket, Instant limit, const Atomic<bool>* stop) noexcept;
 /// The same with a stack, and no mere hint. False once `stop` is set and there is nothing to read.
@@ -54,6 +59,18 @@ Step drive(Session& session, Instant& limit, const Atomic<bool>* stop = nullptr)
   }
 }
 
+template <net::session Session>
+void launch_session(Session state, net::idle first) {
+  launch(nullptr, nullptr, [state = std::move(state), limit = after(first.timeout)]() mutable noexcept {
+    try {
+      return drive(state, limit);
+    } catch (...) {
+      report_unhandled();
+      return Step::done;
+    }
+  });
+}
+
 }  // namespace ramie::detail
 
 namespace ramie::net {
@@ -61,14 +78,8 @@ namespace ramie::net {
 /// As ramie::go, for a session: its fiber holds a stack only while `resume()` runs.
 template <session Session>
 void go_when_readable(Session state, idle first = {}) {
-  detail::launch(nullptr, nullptr, [state = std::move(state), limit = detail::after(first.timeout)]() mutable noexcept {
-    try {
-      return detail::drive(state, limit);
-    } catch (...) {
-      detail::report_unhandled();
-      return detail::Step::done;
-    }
-  });
+  detail::begin_session(state.socket());
+  detail::launch_session(std::move(state), first);
 }
 
 /// Starts `f(stream)` as a detached fiber once `stream` is readable. Until then it holds no stack.
@@ -84,7 +95,7 @@ void go_when_readable(Stream stream, F f, idle first = {}) {
       return std::nullopt;
     }
   };
-  go_when_readable(Once{std::move(stream), std::move(f)}, first);
+  detail::launch_session(Once{std::move(stream), std::move(f)}, first);
 }
 
 }  // namespace ramie::net
