@@ -175,7 +175,7 @@ TEST_CASE("closing a full stream wakes its writer") {
         for (;;) server.write(piece);
       });
     });
-    CHECK(keeps_waiting([&] { writing.join(); }));
+    CHECK(keeps_waiting([&] { return writing.join(); }));
     server.close();
     CHECK((writing.join() == std::errc::bad_file_descriptor));
   });
