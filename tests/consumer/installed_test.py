@@ -15,7 +15,7 @@ BUILD, *COMPILER = sys.argv[1:]
 OPTIONAL = {
     "tls": "#include <ramie/tls.hpp>\nint main() { ramie::tls::client_context context; }\n",
     "http": '#include <ramie/http/router.hpp>\nint main() { ramie::http::router routes; }\n',
-    "asio": "#include <ramie/asio.hpp>\nint main() { ramie::run([] { ramie::asio::executor().execute([] {}); }); }\n",
+    "asio": "#include <ramie/asio.hpp>\nint main() { ramie::asio::executor().execute([] {}); }\n",
 }
 
 EXPORTED = re.compile(
