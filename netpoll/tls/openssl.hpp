@@ -10,6 +10,8 @@ namespace ramie::tls {
 
 struct Free {
   void operator()(BIO* object) const noexcept { BIO_free(object); }
+  void operator()(EVP_PKEY* object) const noexcept { EVP_PKEY_free(object); }
+  void operator()(X509* object) const noexcept { X509_free(object); }
   void operator()(SSL* object) const noexcept { SSL_free(object); }
   void operator()(SSL_CTX* object) const noexcept { SSL_CTX_free(object); }
 };

@@ -8,6 +8,8 @@
 #include <climits>
 #include <string_view>
 
+#include "netpoll/tls/pem.hpp"
+
 namespace ramie::tls {
 namespace {
 
@@ -48,24 +50,33 @@ Owned<SSL_CTX> new_context(const SSL_METHOD* role, version minimum) {
   // The chain sent is the one in the file. Left alone, OpenSSL searches the trusted authorities for more in every
   // handshake.
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
-  // Without this, an encrypted key makes OpenSSL ask at the terminal.
-  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return -1; });
   return context;
 }
 
 void load(SSL_CTX& context, const identity& files) {
-  require(SSL_CTX_use_certificate_chain_file(&context, files.certificate_file.c_str()) == 1, "load the PEM certificate",
+  const std::vector<Owned<X509>> chain = read_certificates(files.certificate_file);
+  const Owned<EVP_PKEY> key = read_key(files.key_file);
+  if (X509_check_private_key(chain.front().get(), key.get()) != 1) {
+    ERR_clear_error();
+    refuse(fmt::format("the key in {} is not that of the first certificate in {}", files.key_file,
+                       files.certificate_file));
+  }
+  require(SSL_CTX_use_certificate(&context, chain.front().get()) == 1, "use the certificate in",
           files.certificate_file);
-  const X509* certificate = SSL_CTX_get0_certificate(&context);
-  require(SSL_CTX_use_PrivateKey_file(&context, files.key_file.c_str(), SSL_FILETYPE_PEM) == 1,
-          "load the unencrypted PEM key", files.key_file);
-  // OpenSSL compares them by itself only if they are of the same algorithm.
-  require(X509_check_private_key(certificate, SSL_CTX_get0_privatekey(&context)) == 1,
-          "match the certificate with the key", files.key_file);
+  require(SSL_CTX_use_PrivateKey(&context, key.get()) == 1, "use the key in", files.key_file);
+  for (const Owned<X509>& intermediate : std::span(chain).subspan(1)) {
+    require(SSL_CTX_ctrl(&context, SSL_CTRL_CHAIN_CERT, 1, intermediate.get()) == 1, "use the chain in",
+            files.certificate_file);
+  }
 }
 
-void trust(SSL_CTX& context, const std::string& file) {
-  require(SSL_CTX_load_verify_file(&context, file.c_str()) == 1, "load the authorities in", file);
+std::vector<Owned<X509>> trust(SSL_CTX& context, const std::string& file) {
+  std::vector<Owned<X509>> authorities = read_certificates(file);
+  for (const Owned<X509>& authority : authorities) {
+    require(X509_STORE_add_cert(SSL_CTX_get_cert_store(&context), authority.get()) == 1, "use the authorities in",
+            file);
+  }
+  return authorities;
 }
 
 }  // namespace
@@ -105,8 +116,9 @@ void Settings::add_identity(const identity& files, const server_options& options
   SSL_CTX_set_num_tickets(context, 1);
 
   if (!options.client_ca_file.empty()) {
-    trust(*context, options.client_ca_file);
-    SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(options.client_ca_file.c_str()));
+    for (const Owned<X509>& authority : trust(*context, options.client_ca_file)) {
+      require(SSL_CTX_add_client_CA(context, authority.get()) == 1, "name the authorities in", options.client_ca_file);
+    }
     const bool required = options.client_certificate == client_certificate::required;
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), nullptr);
   }
