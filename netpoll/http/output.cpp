@@ -1,5 +1,10 @@
 #include "netpoll/http/output.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
 #include <array>
 #include <ramie/cancel.hpp>
 #include <ramie/fiber.hpp>
@@ -25,6 +30,18 @@ class Cork {
 
   net::tcp_stream& socket_;
 };
+
+/// For how long the client has taken nothing. The kernel makes a writer wait until a third of its buffer is free, which
+/// can be megabytes, so only it can tell a slow client from a stalled one. A stalled one is sent no data, and one that
+/// has vanished sends no acknowledgements.
+limits::duration time_stalled(const net::tcp_stream* socket) noexcept {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (!socket || getsockopt(socket->native_handle(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
+    return limits::duration::max();
+  }
+  return std::chrono::milliseconds(std::max(info.tcpi_last_data_sent, info.tcpi_last_ack_recv));
+}
 
 }  // namespace
 
@@ -144,10 +161,15 @@ std::error_code Output::send(std::string_view behind) {
 // `write` sets `error`.
 template <class Write>
 std::size_t Output::write_patiently(std::error_code& error, const Write& write) {
-  const detail::DeadlineScope patience(detail::after_about(timeout_));
-  const std::size_t size = write();
-  if (error && patience.alone_has_passed()) error = std::make_error_code(std::errc::timed_out);
-  return size;
+  limits::duration stalled{};
+  do {
+    const detail::DeadlineScope patience(detail::after_about(timeout_ - stalled));
+    const std::size_t size = write();
+    if (!error || !patience.alone_has_passed()) return size;
+    stalled = time_stalled(peer_.socket());
+  } while (stalled < timeout_);
+  error = std::make_error_code(std::errc::timed_out);
+  return 0;
 }
 
 }  // namespace ramie::http

@@ -31,8 +31,8 @@ class Server {
     });
   }
 
-  [[nodiscard]] net::tcp_stream send(std::string_view data) const {
-    net::tcp_stream client = net::connect(address_);
+  [[nodiscard]] net::tcp_stream send(std::string_view data, const net::socket_options& options = {}) const {
+    net::tcp_stream client = net::connect(address_, {.socket = options});
     if (!data.empty()) client.write(data);
     return client;
   }
@@ -203,6 +203,21 @@ TEST_CASE("a client that does not read holds up its handler, and then loses the 
         {.limits = {.write_timeout = 50ms}});
     const net::tcp_stream client = server.send(request_for("GET /"));
     CHECK(written.recv().value() < std::size_t{64} << 20);
+  });
+}
+
+TEST_CASE(
+    "a client that reads slowly keeps its connection, although the kernel has no room for longer than the limit") {
+  ramie::run([] {
+    const std::string page = patterned(8 << 20);
+    const Server server([&](request&, response& out) { out.send(page); }, {.limits = {.write_timeout = 600ms}});
+    net::tcp_stream client = server.send(request_for("GET /", "Connection: close\r\n"), {.receive_buffer = 16 << 10});
+    std::string wire;
+    std::string sip(4096, ' ');
+    for (const auto end = ramie::now() + 1s; ramie::now() < end; ramie::sleep_for(10ms)) {
+      wire.append(sip, 0, client.read_some(sip));
+    }
+    CHECK((parse_replies(wire + receive(client)).at(0).body == page));
   });
 }
 
