@@ -52,7 +52,7 @@ class HeadParser final : public beast::http::basic_parser<true> {
       if (head_.length) refuse("the last transfer coding is not chunked");
       if (has_other_coding_) refuse("the only transfer coding is chunked", status::not_implemented);
     }
-    head_.keep_alive = keep_alive();
+    head_.keep_alive = !asks_to_close_ && (modern || asks_to_stay_);
   }
 
  private:
@@ -73,6 +73,7 @@ class HeadParser final : public beast::http::basic_parser<true> {
       case Name::host: return on_host(value);
       case Name::content_length: return on_length(value);
       case Name::transfer_encoding: return on_codings(value);
+      case Name::connection: return on_connection(value);
       case Name::expect: return on_expectation(value);
       default: return;
     }
@@ -103,6 +104,12 @@ class HeadParser final : public beast::http::basic_parser<true> {
     }
   }
 
+  // Beast's own keep_alive() obeys Proxy-Connection too, which an old proxy passes on without knowing what it means.
+  void on_connection(std::string_view list) {
+    asks_to_close_ |= list_has(list, "close");
+    asks_to_stay_ |= head_.version == version::http_1_0 && list_has(list, "keep-alive");
+  }
+
   void on_expectation(std::string_view value) {
     if (value.empty() || head_.version == version::http_1_0) return;
     if (!equal_ignoring_case(value, "100-continue"))
@@ -128,6 +135,8 @@ class HeadParser final : public beast::http::basic_parser<true> {
   bool has_length_ = false;
   bool has_codings_ = false;
   bool has_other_coding_ = false;
+  bool asks_to_close_ = false;
+  bool asks_to_stay_ = false;
 };
 
 /// Returns if all that is wrong with `text` is that more is to come.
@@ -136,6 +145,7 @@ class HeadParser final : public beast::http::basic_parser<true> {
   cut(line, ' ');
   if (cut(line, ' ').size() > bounds.target) refuse_target();
   if (problem == beast::http::error::need_more) {
+    if (text.find("\n\n") != npos) refuse("the lines of the head end in a mix of CRLF and LF");
     if (text.size() >= bounds.head) refuse("the head is too large", status::request_header_fields_too_large);
   } else if (problem == beast::http::error::bad_version && line.starts_with("HTTP/") && !line.starts_with("HTTP/1")) {
     refuse("this server speaks HTTP/1.1", status::http_version_not_supported);

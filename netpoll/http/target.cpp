@@ -36,6 +36,18 @@ std::string_view take_authority(std::string_view& target) {
   return authority;
 }
 
+/// Decodes a path whose segments are clean. An escaped slash can hide more segments, which the router takes for one and
+/// a file system does not, so no answer would be right for a "." or ".." among them.
+std::string decode_path(std::string_view segments) {
+  std::string path = percent_decode(segments);
+  path.erase(std::ranges::unique(path, [](char a, char b) { return a == '/' && b == '/'; }).begin(), path.end());
+  for (std::string_view rest = path; !rest.empty();) {
+    const std::string_view segment = cut(rest, '/');
+    if (segment == "." || segment == "..") throw error(status::bad_request, "an escaped slash hides a dot segment");
+  }
+  return path;
+}
+
 }  // namespace
 
 bool is_authority(std::string_view text) noexcept {
@@ -88,7 +100,7 @@ void Target::clean_path() {
   }
   if (!directory) cleaned_.pop_back();
   const std::size_t size = cleaned_.size();
-  cleaned_ += percent_decode(cleaned_);
+  cleaned_ += decode_path(cleaned_);
   segments_ = std::string_view(cleaned_).substr(0, size);
   path_ = std::string_view(cleaned_).substr(size);
 }

@@ -20,7 +20,7 @@ class Target {
   [[nodiscard]] std::string_view authority() const noexcept { return authority_; }
   /// Clean and decoded. "*" for OPTIONS *, and empty for CONNECT.
   [[nodiscard]] std::string_view path() const noexcept { return path_; }
-  /// The same, except that '/' and '%' inside a segment are escaped, so that it can still be split.
+  /// The same with each '/' and '%' inside a segment still escaped, so that it can be split.
   [[nodiscard]] std::string_view segments() const noexcept { return segments_; }
   [[nodiscard]] std::string_view query() const noexcept { return query_; }
 

@@ -71,6 +71,9 @@ std::string converse(std::string_view script, std::size_t packet_size) {
   std::string accepted;
   const auto answer = [&](request& in, response& out) {
     require(in.path().find('\0') == std::string_view::npos, "a path holds a NUL");
+    for (const std::string_view unclean : {"//", "/./", "/../"}) {
+      require(in.path().find(unclean) == std::string_view::npos, "a path is not clean");
+    }
     if (in.method() == "HEAD") out.set_header("X-Method", "HEAD");
     routes(in, out);
     accepted += fmt::format("{} {} {} {}\n", in.method(), in.target(), in.headers().size(), in.trailers().size());

@@ -94,12 +94,14 @@ TEST_CASE_FIXTURE(site, "nothing outside the root, hidden or irregular is served
 
   const http::static_files files(root);
   for (const std::string& path :
-       {"/../secret"s, "/%2e%2e/secret"s, "/..%2fsecret"s, "/sub%2F..%2F..%2Fsecret"s, "/..\\secret"s,
-        "/"s + http::percent_encode((folder / "secret").string()), "/up"s, "/absolute"s, "/twin/secret"s, "/sub/"s,
-        "/loop"s, "/pipe"s, "/.git/config"s, "/missing"s, "/"s + patterned(5000)}) {
+       {"/../secret"s, "/%2e%2e/secret"s, "/..\\secret"s, "/"s + http::percent_encode((folder / "secret").string()),
+        "/up"s, "/absolute"s, "/twin/secret"s, "/sub/"s, "/loop"s, "/pipe"s, "/.git/config"s, "/missing"s,
+        "/"s + patterned(5000)}) {
     INFO(path);
     CHECK(ask(files, "GET " + path).status == 404);
   }
+  CHECK(ask(files, "GET /..%2fsecret").status == 400);
+  CHECK(ask(files, "GET /sub%2F..%2F..%2Fsecret").status == 400);
   CHECK(ask(files, "GET /near").body == "sub/file");
   CHECK(ask(files, "GET /.well-known/far/file").body == "sub/file");
   CHECK(ask(files, "GET /.well-known/x").status == 200);

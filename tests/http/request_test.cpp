@@ -120,6 +120,13 @@ TEST_CASE("ambiguous framing is refused, and nothing behind it is served") {
   check_refused("GET / HTTP/1.1\nHost: mixed\r\n\r\n", "400");
 }
 
+TEST_CASE("a head that ends in a bare LF after CRLFs is refused at once, not waited for") {
+  for (const std::size_t packet_size : {std::size_t{1}, unsplit}) {
+    const conversation result = talk(describe, "GET / HTTP/1.1\r\nHost: a\r\n\n", {}, packet_size);
+    CHECK(result.replies.at(0).body.ends_with("a mix of CRLF and LF\n"));
+  }
+}
+
 TEST_CASE("a bad chunk is refused") {
   for (const char* chunk : {"x\r\n", "\r\n", " 1\r\na\r\n", "-1\r\n", "0x1\r\na\r\n", "1 1\r\na\r\n", "1\na\r\n",
                             "1\r\na\n", "1\r\nab\r\n", "1;a\nb\r\na\r\n", "1;a\rb\r\na\r\n",
@@ -226,12 +233,20 @@ TEST_CASE("every spelling of a path gives the same path") {
   const auto path_of = [](const std::string& target) {
     return ask([](request& in, response& out) { out.send(in.path()); }, "GET " + target).body;
   };
-  for (const char* target : {"/a/b", "//a///b", "/./a/./b", "/x/../a/b", "/../../a/b", "/%61/x/%2e%2E/b"}) {
+  for (const char* target :
+       {"/a/b", "//a///b", "/./a/./b", "/x/../a/b", "/../../a/b", "/%61/x/%2e%2E/b", "/%2Fa%2f/b"}) {
     CHECK(path_of(target) == "/a/b");
   }
   for (const char* target : {"/a/", "/a//", "/a/.", "/a/b/.."}) CHECK(path_of(target) == "/a/");
   CHECK(path_of("/..") == "/");
   CHECK(path_of("/.a/..b/%2541") == "/.a/..b/%41");
+}
+
+TEST_CASE("an escaped slash cannot carry a dot segment to a handler") {
+  for (const std::string target : {"/a/..%2F..%2Fb", "/a%2f%2e%2e", "/.%2Fa", "/a%2F./b"}) {
+    CHECK(ask(echo_body, "GET " + target).status == 400);
+  }
+  CHECK(ask(echo_body, "GET /a%2F...%2F.b").status == 200);
 }
 
 TEST_CASE("queries and forms are decoded as browsers encode them") {

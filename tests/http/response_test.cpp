@@ -58,6 +58,8 @@ TEST_CASE("the replies to a pipelined batch leave in one write") {
 TEST_CASE("either side can ask to close, and HTTP/1.0 has to ask not to") {
   CHECK(talk(hello, request_for("GET /", "Connection: foo, Close\r\n") + plain_get).statuses() == "200");
   CHECK(talk(hello, "GET / HTTP/1.0\r\n\r\n" + plain_get).statuses() == "200");
+  CHECK(talk(hello, "GET / HTTP/1.0\r\nProxy-Connection: keep-alive\r\n\r\n" + plain_get).statuses() == "200");
+  CHECK(talk(hello, request_for("GET /", "Proxy-Connection: close\r\n") + plain_get).statuses() == "200 200");
   const conversation kept = talk(hello, old_get + old_get);
   REQUIRE(kept.statuses() == "200 200");
   CHECK(kept.replies[0]["Connection"] == "keep-alive");
