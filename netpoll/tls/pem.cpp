@@ -4,8 +4,8 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
+#include <array>
 #include <new>
-#include <ramie/fs.hpp>
 #include <string_view>
 
 namespace ramie::tls {
@@ -14,11 +14,30 @@ namespace {
 constexpr std::size_t largest_file = std::size_t{64} << 20;
 constexpr std::size_t npos = std::string_view::npos;
 
+[[noreturn]] void refuse(const std::string& file, std::string_view fault) {
+  ERR_clear_error();
+  throw std::system_error(std::make_error_code(std::errc::invalid_argument), fmt::format("tls: {} {}", file, fault));
+}
+
+/// Not fs::read_file, which refuses a pipe: that is how a key comes that is never to lie on a disk.
+std::string read_whole(const std::string& file) {
+  ERR_clear_error();
+  const Owned<BIO> source(BIO_new_file(file.c_str(), "r"));
+  std::string content;
+  std::array<char, 4096> piece{};
+  for (std::size_t size = 0; source && BIO_read_ex(source.get(), piece.data(), piece.size(), &size) == 1;) {
+    if (content.append(piece.data(), size).size() > largest_file) refuse(file, "is larger than 64 MiB");
+  }
+  if (ERR_peek_error() == 0) return content;
+  const std::error_code cause = take_error();
+  throw std::system_error(cause, "tls: read " + file);
+}
+
 /// OpenSSL silently skips a block that is indented, and fails where `cat` has joined two without a line break.
 std::string read_tidily(const std::string& file) {
   constexpr std::string_view space_or_bom = " \t\r\n\xEF\xBB\xBF";
   constexpr std::string_view dashes = "-----";
-  const std::string content = fs::read_file(file, largest_file);
+  const std::string content = read_whole(file);
   std::string tidy;
   for (std::string_view rest = content; rest.find_first_not_of(space_or_bom) != npos;) {
     rest.remove_prefix(rest.find_first_not_of(space_or_bom));
@@ -41,11 +60,6 @@ Owned<BIO> reader_of(const std::string& text) {
 
 /// Left to itself, OpenSSL asks at the terminal.
 int no_password(char* /*buffer*/, int /*size*/, int /*purpose*/, void* /*context*/) { return -1; }
-
-[[noreturn]] void refuse(const std::string& file, std::string_view fault) {
-  ERR_clear_error();
-  throw std::system_error(std::make_error_code(std::errc::invalid_argument), fmt::format("tls: {} {}", file, fault));
-}
 
 }  // namespace
 

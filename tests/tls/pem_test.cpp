@@ -1,4 +1,6 @@
 // Certificates, keys and authorities, as people save them.
+#include <unistd.h>
+
 #include <fstream>
 #include <ramie/fs.hpp>
 
@@ -69,6 +71,16 @@ TEST_CASE_FIXTURE(Pems, "an authority that is commented out is not trusted") {
     const tls::server_context server(chain, folder / "localhost.key");
     CHECK((handshake(server, {.ca_file = bundle}, "localhost").client_error == tls::errc::bad_certificate));
   });
+}
+
+TEST_CASE("a key may come through a pipe") {
+  const std::string key = fs::read_file(localhost_certificate().key);
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  CHECK(std::cmp_equal(write(ends[1], key.data(), key.size()), key.size()));
+  close(ends[1]);
+  CHECK_NOTHROW(tls::server_context(localhost_certificate().file, fmt::format("/proc/self/fd/{}", ends[0])));
+  close(ends[0]);
 }
 
 TEST_CASE_FIXTURE(Pems, "a PEM file that will not do is named with its fault") {
