@@ -15,6 +15,13 @@ constexpr std::size_t least_direct_read = std::size_t{8} << 10;
 
 [[noreturn]] void refuse_chunk() { throw error(status::bad_request, "a chunk is malformed"); }
 
+/// Room follows the bytes that have come, and not just those promised: where the kernel uses huge pages, the first byte
+/// in a large block takes 2 MiB. Long strides keep the copying small.
+std::size_t next_capacity(std::size_t size, std::size_t promised) noexcept {
+  constexpr std::size_t on_trust = std::size_t{64} << 10;
+  return std::clamp(size + promised, 2 * size, std::max(16 * size, on_trust));
+}
+
 }  // namespace
 
 Body::Body(const Head& head, Input& input, Output& output, const limits& bounds) noexcept
@@ -70,12 +77,12 @@ void Body::gather() {
   while (reach_data(detail::after_about(bounds_.body_timeout))) {
     const std::size_t size = gathered_.size();
     if (left_ > bounds_.buffered_body - size) throw error(status::content_too_large, "the body is too large");
-    if (left_ > storage_.size() - size) {
-      detail::LargeBuffer larger(std::min(std::max(size + left_, 2 * size), bounds_.buffered_body));
+    if (size == storage_.size()) {
+      detail::LargeBuffer larger(std::min(next_capacity(size, left_), bounds_.buffered_body));
       gathered_ = {larger.data(), gathered_.copy(larger.data(), size)};
       storage_ = std::move(larger);
     }
-    gathered_ = {storage_.data(), size + read_some(std::span(storage_.data() + size, left_))};
+    gathered_ = {storage_.data(), size + read_some(std::span(storage_.data() + size, storage_.size() - size))};
   }
 }
 

@@ -185,6 +185,11 @@ TEST_CASE("each size limit admits its own value and refuses one more") {
   check_refused(chunked_post + "3\r\n123\r\n2\r\n45\r\n0\r\n\r\n", "413", other);
 }
 
+TEST_CASE("a body takes memory as it arrives, not as it is promised") {
+  const std::string promise = request_for("POST /", "Content-Length: 1000000000000000\r\n");
+  CHECK(talk(echo_body, promise + patterned(100'000), {.buffered_body = SIZE_MAX}).statuses() == "400");
+}
+
 TEST_CASE("a streamed body has no size limit") {
   const auto copy = [](request& in, response& out) {
     std::array<char, 10'000> buffer{};
