@@ -123,10 +123,11 @@ void Output::append_file(const fs::file& source, std::uint64_t offset, std::uint
   net::tcp_stream& socket = *peer_.socket();
   const Cork cork(socket);
   flush();
+  limits::duration stalled{};
   in_steps([&] {
     std::error_code error;
     const std::size_t size =
-        write_patiently(error, [&] { return socket.send_file_some(source, offset, count, error); });
+        write_patiently(stalled, error, [&] { return socket.send_file_some(source, offset, count, error); });
     if (error != std::errc::no_message_available) failure_ = error;
     throw_if_failed();
     return size;
@@ -141,9 +142,10 @@ void Output::flush() {
 // Sends what is gathered, and then `behind`. After an interruption the rest stays gathered.
 std::error_code Output::send(std::string_view behind) {
   std::error_code error;
+  limits::duration stalled{};
   while ((begin_ != end_ || !behind.empty()) && !error) {
     const std::string_view gathered(begin_, end_);
-    const std::size_t size = write_patiently(error, [&] {
+    const std::size_t size = write_patiently(stalled, error, [&] {
       if (gathered.empty() || behind.empty()) return peer_.write_some(gathered.empty() ? behind : gathered, error);
       return peer_.socket()->write_some(std::array<const_bytes, 2>{gathered, behind}, error);
     });
@@ -158,10 +160,10 @@ std::error_code Output::send(std::string_view behind) {
   return error;
 }
 
-// `write` sets `error`.
+// `write` sets `error`. `stalled` carries over to the next of a run of writes: a retry may find a little room in the
+// kernel, which is no sign of life from the client.
 template <class Write>
-std::size_t Output::write_patiently(std::error_code& error, const Write& write) {
-  limits::duration stalled{};
+std::size_t Output::write_patiently(limits::duration& stalled, std::error_code& error, const Write& write) {
   do {
     const detail::DeadlineScope patience(detail::after_about(timeout_ - stalled));
     const std::size_t size = write();

@@ -78,7 +78,7 @@ class Output {
   void append_file(const fs::file& source, std::uint64_t offset, std::uint64_t count);
   std::error_code send(std::string_view behind = {});
   template <class Write>
-  std::size_t write_patiently(std::error_code& error, const Write& write);
+  std::size_t write_patiently(limits::duration& stalled, std::error_code& error, const Write& write);
   void throw_if_failed() const;
 
   transport& peer_;
