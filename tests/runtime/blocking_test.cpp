@@ -1,4 +1,4 @@
-#include <set>
+#include <latch>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -29,6 +29,20 @@ TEST_CASE("blocking runs off the P, gives its result, and its threads exit after
     group.wait();
     CHECK_THROWS_WITH(blocking([] { throw std::runtime_error("inside"); }), "inside");
     CHECK(eventually([&] { return live_threads() <= threads_before; }));
+  });
+}
+
+TEST_CASE("no blocking call waits behind a slow one, whether it finds the threads lingering, asleep or on their way") {
+  run({.processors = 2}, [] {
+    for (int round = 0; round < 200; ++round) {
+      std::latch all_running(2 + round % 3);
+      task_group group;
+      for (int i = 0; i < 2 + round % 3; ++i) {
+        for (const auto end = now() + (round * 7 % 80) * 1us; now() < end;) yield();
+        group.go([&] { blocking([&] { all_running.arrive_and_wait(); }); });
+      }
+      REQUIRE(try_with_timeout(30s, [&] { group.wait(); }));
+    }
   });
 }
 
