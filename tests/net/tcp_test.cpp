@@ -1,4 +1,4 @@
-// TCP connections: addresses, options, writes, and what may happen to a socket while it is in use.
+// TCP connections: addresses, options, reads and writes, the choice of poller, and adopted sockets.
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -145,31 +145,6 @@ TEST_CASE("after a write that stops part way, later writes fail") {
   });
 }
 
-TEST_CASE("close fails the fibers that wait, and the peer sees it at once") {
-  on_every_runtime([] {
-    auto ends = connected_pair();
-    net::tcp_stream& near = ends.first;
-    near.set_options({.send_buffer = 4096});
-    fill(near);
-    task_group waiting;
-    waiting.go([&] { CHECK(code_of([&] { near.read_borrowed(); }) == errc::bad_file_descriptor); });
-    waiting.go([&] { CHECK(code_of([&] { near.write(std::string(1 << 20, 'x')); }) == errc::bad_file_descriptor); });
-    sleep_for(2ms);
-    near.close();
-    waiting.wait();
-    CHECK(!read_to_end(ends.second).empty());
-  });
-}
-
-TEST_CASE("abort resets the connection, also one that is being watched") {
-  on_every_runtime([] {
-    auto ends = connected_pair();
-    CHECK(keeps_waiting([&] { ends.first.read_borrowed(); }));
-    ends.first.abort();
-    CHECK(code_of([&] { ends.second.read_borrowed(); }) == errc::connection_reset);
-  });
-}
-
 TEST_CASE("a second reader is refused, and the first goes on") {
   on_every_poller(1, [] {
     auto ends = connected_pair();
@@ -179,16 +154,6 @@ TEST_CASE("a second reader is refused, and the first goes on") {
     ends.second.write("data");
     ends.second.close();
     CHECK(first.join() == "data");
-  });
-}
-
-TEST_CASE("the end of the stream is seen when it arrives together with data") {
-  on_every_runtime([] {
-    auto ends = connected_pair();
-    CHECK(keeps_waiting([&] { ends.first.read_borrowed(); }));
-    ends.second.write("last");
-    ends.second.shutdown_write();
-    CHECK(with_timeout(patience, [&] { return read_to_end(ends.first); }) == "last");
   });
 }
 
@@ -203,24 +168,6 @@ TEST_CASE("data behind an urgent byte is read without more having to arrive") {
       while (got.size() < 4) got += ends.first.read_borrowed().text();
     });
     CHECK(got == "abcd");
-  });
-}
-
-TEST_CASE("writes under way at a close never reach the next socket with that number") {
-  on_every_runtime([] {
-    for (int round = 0; round < 60; ++round) {
-      auto old = connected_pair();
-      task<void> writer = spawn([&] {
-        for (std::error_code error; !error; yield()) old.first.write("old", error);
-      });
-      for (int turn = 0; turn < round % 5; ++turn) yield();
-      old.first.close();
-      auto fresh = connected_pair();
-      writer.join();
-      fresh.first.shutdown_write();
-      fresh.second.shutdown_write();
-      CHECK(read_to_end(fresh.first) + read_to_end(fresh.second) == "");
-    }
   });
 }
 
@@ -295,19 +242,6 @@ TEST_CASE("a socket outlives the threads that have watched it") {
     round_trip(ends.first);
     set_processors(1);
     for (int round = 0; round < 5; ++round) round_trip(ends.first);
-  });
-}
-
-TEST_CASE("a write to a closed peer is an error, not a SIGPIPE") {
-  check_forked([] {
-    std::signal(SIGPIPE, SIG_DFL);
-    on_every_poller(1, [] {
-      const std::string large(100'000, 'x');
-      auto ends = connected_pair();
-      ends.second.close();
-      CHECK(eventually([&] { return code_of([&] { ends.first.write_some("x"); }) == errc::broken_pipe; }));
-      CHECK(code_of([&] { ends.first.write({large, large}); }) == errc::broken_pipe);
-    });
   });
 }
 

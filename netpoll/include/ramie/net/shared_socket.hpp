@@ -47,7 +47,6 @@ class stream_listener : public shared_socket {
 template <class Stream>
 class listener_of : public stream_listener {
  public:
-  using stream_type = Stream;
   using stream_listener::stream_listener;
 
   /// Waits for a connection. If interrupted, it has taken none.
