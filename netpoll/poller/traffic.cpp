@@ -65,7 +65,8 @@ Duration Traffic::spin_allowance() noexcept {
 
 void Traffic::note_wait(Duration waited, Duration spun, std::uint64_t events_before) noexcept {
   waited_ += waited;
-  last_wait_was_short_ = events_ != events_before && waited < longest_spin;
+  const bool brought_work = events_ != events_before || !sched::scheduler().global.empty();
+  last_wait_was_short_ = brought_work && waited < longest_spin;
   if (spun == Duration::zero()) return;
   // A peer on this very CPU cannot answer until the spin is over, so each failure doubles the pause.
   penalty_ = waited < spun ? penalty_ / 2 : std::min(2 * penalty_ + 1, max_penalty);
