@@ -1,4 +1,5 @@
 test('includes', find_program('includes_test.py'), suite: 'once')
+test('chart', find_program('chart_test.py'), suite: 'once')
 
 # These two cover the optional libraries as well, and so need Boost.
 if ramie_http_dep.found()
