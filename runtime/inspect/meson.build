@@ -11,9 +11,8 @@ backtrace_header = run_command(cpp.cmd_array(), '-print-file-name=libbacktrace.a
 backtrace_header = backtrace_header.replace('libbacktrace.a', 'include/backtrace.h')
 backtrace_header = import('fs').is_file(backtrace_header) ? backtrace_header : 'backtrace.h'
 backtrace_lib = cpp.find_library('backtrace', has_headers: backtrace_header, required: false)
-if backtrace_lib.found()
-  symbols_deps += declare_dependency(
-    compile_args: '-DRAMIE_BACKTRACE_HEADER="@0@"'.format(backtrace_header),
-    dependencies: backtrace_lib,
-  )
-endif
+symbols_deps += backtrace_lib
+configure_file(
+  output: 'backtrace_config.h',
+  configuration: backtrace_lib.found() ? {'RAMIE_BACKTRACE_HEADER': f'"@backtrace_header@"'} : configuration_data(),
+)

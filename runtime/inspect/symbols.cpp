@@ -7,6 +7,8 @@
 #include <mutex>
 #include <ramie/detail/report.hpp>
 
+#include "runtime/inspect/backtrace_config.h"
+
 #ifdef RAMIE_BACKTRACE_HEADER
 #include RAMIE_BACKTRACE_HEADER
 #endif
