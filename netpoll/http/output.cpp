@@ -123,11 +123,10 @@ void Output::append_file(const fs::file& source, std::uint64_t offset, std::uint
   net::tcp_stream& socket = *peer_.socket();
   const Cork cork(socket);
   flush();
-  limits::duration stalled{};
   in_steps([&] {
     std::error_code error;
     const std::size_t size =
-        write_patiently(stalled, error, [&] { return socket.send_file_some(source, offset, count, error); });
+        write_patiently(error, [&] { return socket.send_file_some(source, offset, count, error); });
     if (error != std::errc::no_message_available) failure_ = error;
     throw_if_failed();
     return size;
@@ -142,10 +141,9 @@ void Output::flush() {
 // Sends what is gathered, and then `behind`. After an interruption the rest stays gathered.
 std::error_code Output::send(std::string_view behind) {
   std::error_code error;
-  limits::duration stalled{};
   while ((begin_ != end_ || !behind.empty()) && !error) {
     const std::string_view gathered(begin_, end_);
-    const std::size_t size = write_patiently(stalled, error, [&] {
+    const std::size_t size = write_patiently(error, [&] {
       if (gathered.empty() || behind.empty()) return peer_.write_some(gathered.empty() ? behind : gathered, error);
       return peer_.socket()->write_some(std::array<const_bytes, 2>{gathered, behind}, error);
     });
@@ -160,16 +158,18 @@ std::error_code Output::send(std::string_view behind) {
   return error;
 }
 
-// `write` sets `error`. `stalled` carries over to the next of a run of writes: a retry may find a little room in the
-// kernel, which is no sign of life from the client.
+// `write` sets `error`.
 template <class Write>
-std::size_t Output::write_patiently(limits::duration& stalled, std::error_code& error, const Write& write) {
-  do {
-    const detail::DeadlineScope patience(detail::after_about(timeout_ - stalled));
+std::size_t Output::write_patiently(std::error_code& error, const Write& write) {
+  if (end_of_reprieve_ && *end_of_reprieve_ <= detail::now()) end_of_reprieve_.reset();
+  for (;;) {
+    const detail::DeadlineScope patience(end_of_reprieve_ ? *end_of_reprieve_ : detail::after_about(timeout_));
     const std::size_t size = write();
     if (!error || !patience.alone_has_passed()) return size;
-    stalled = time_stalled(peer_.socket());
-  } while (stalled < timeout_);
+    const limits::duration stalled = time_stalled(peer_.socket());
+    if (stalled >= timeout_) break;
+    end_of_reprieve_ = detail::after(timeout_ - stalled);
+  }
   error = std::make_error_code(std::errc::timed_out);
   return 0;
 }

@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <ramie/borrowed_buffer.hpp>
 #include <ramie/http/serve.hpp>
 #include <ramie/task.hpp>
@@ -78,7 +79,7 @@ class Output {
   void append_file(const fs::file& source, std::uint64_t offset, std::uint64_t count);
   std::error_code send(std::string_view behind = {});
   template <class Write>
-  std::size_t write_patiently(limits::duration& stalled, std::error_code& error, const Write& write);
+  std::size_t write_patiently(std::error_code& error, const Write& write);
   void throw_if_failed() const;
 
   transport& peer_;
@@ -90,6 +91,9 @@ class Output {
   char* end_ = nullptr;
   char* limit_ = nullptr;
   std::error_code failure_;
+  // When a slow client's time is up, unless it takes more. It binds the next writes too, since a retry may find a
+  // little room in the kernel without the client having done anything.
+  std::optional<detail::Instant> end_of_reprieve_;
   std::atomic<bool> taken_ = false;
   task<> sender_;  // Last, so that it ends before the rest does.
 };
