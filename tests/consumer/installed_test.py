@@ -32,10 +32,14 @@ def install(stage):
     return modules[0].parents[1]
 
 
-def check_exports(libraries):
+def check_exports(libraries, stage):
+    """Only what is in ramie's public namespaces, and only if an installed header names it."""
+    declared = {word for header in stage.rglob("*.hpp") for word in re.findall(r"\w+", header.read_text())}
     for library in libraries.glob("*.so"):
         names = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split()
         strays = [name for name in names if not EXPORTED.match(name)]
+        readable = run("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library)
+        strays += {name for name in re.findall(r"^ramie(?:::\w+)+", readable, re.M) if set(name.split("::")) - declared}
         assert not strays, f"{library.name} exports {strays}"
 
 
@@ -74,6 +78,6 @@ with tempfile.TemporaryDirectory() as folder, server_source(Path(folder)) as ser
     os.environ["LD_LIBRARY_PATH"] = str(library_folder)
     assert "--listen" in run(next(staged.rglob("bin/ramie-echo")), "--help")
     assert any(staged.rglob("share/ramie/ramie-gdb.py"))
-    check_exports(library_folder)
+    check_exports(library_folder, staged)
     check_pkg_config(Path(folder), library_folder, server_port)
     check_cmake(Path(folder), library_folder, server_port)
