@@ -77,7 +77,6 @@ std::string_view to_string(WaitReason reason) noexcept {
     case WaitReason::sleep: return "sleep";
     case WaitReason::io_read: return "IO read";
     case WaitReason::io_write: return "IO write";
-    case WaitReason::io_transfer: return "IO transfer";
     case WaitReason::blocking_call: return "blocking call";
     case WaitReason::signal: return "signal";
     case WaitReason::external: return "external event";

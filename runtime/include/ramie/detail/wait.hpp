@@ -32,7 +32,6 @@ enum class WaitReason : std::uint8_t {
   // The outside world ends these, so none of them is part of a deadlock.
   io_read,
   io_write,
-  io_transfer,
   blocking_call,
   signal,
   external,
