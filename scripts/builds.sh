@@ -24,7 +24,10 @@ configure_gcc() {
 # This is also the build of the shared libraries.
 configure_clang() {
   need "${clang_packages[@]}"
-  CXX="$ccache $(llvm_tool clang++)" AR=$(llvm_tool llvm-ar) configure_checked clang -Doptimization=3 \
+  # Meson forgets the variable AR when it regenerates a build, and an older llvm-ar cannot read this clang's objects.
+  mkdir -p build
+  [[ -f build/clang.ini ]] || printf "[binaries]\nar = '%s'\n" "$(llvm_tool llvm-ar)" >build/clang.ini
+  CXX="$ccache $(llvm_tool clang++)" configure_checked clang --native-file build/clang.ini -Doptimization=3 \
     -Ddefault_library=shared -Db_lto=true -Db_lto_mode=thin -Db_thinlto_cache=true -Dcpp_link_args=-fuse-ld=lld
 }
 
