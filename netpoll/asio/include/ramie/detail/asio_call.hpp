@@ -119,7 +119,7 @@ class AsioCall : public std::enable_shared_from_this<AsioCall> {
     if (const Wake wake = checkpoint(); wake != Wake::ready) return wake;
     const auto call = std::make_shared<AsioCall>();
     const Wake wake = place.executor ? call->run_at(place, start) : call->run_here(start);
-    if (call->failure_) std::rethrow_exception(call->failure_);
+    if (call->failure_) std::rethrow_exception(std::exchange(call->failure_, nullptr));
     return wake;
   }
 
