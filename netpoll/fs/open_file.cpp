@@ -34,7 +34,7 @@ const OpenFile& OpenFile::of(const file& handle) noexcept {
   return closed;
 }
 
-IoResult OpenFile::read_without_nowait(off_t offset, mutable_bytes buffer) const noexcept {
+[[gnu::noinline]] IoResult OpenFile::read_without_nowait(off_t offset, mutable_bytes buffer) const noexcept {
   Shortcut shortcut = shortcut_.load(detail::relaxed);
   if (shortcut == Shortcut::nowait_flag) {
     shortcut = lives_in_memory(fd()) ? Shortcut::plain_read : Shortcut::none;
@@ -44,7 +44,7 @@ IoResult OpenFile::read_without_nowait(off_t offset, mutable_bytes buffer) const
   return IoResult::failure(std::errc::operation_would_block);
 }
 
-IoResult OpenFile::read_from_disk(off_t offset, mutable_bytes buffer) const {
+[[gnu::noinline]] IoResult OpenFile::read_from_disk(off_t offset, mutable_bytes buffer) const {
   return off_processor([&] { return read_with_flags(offset, buffer, 0); });
 }
 
@@ -67,7 +67,7 @@ IoResult OpenFile::write(off_t offset, const_bytes data) const {
   return {.bytes = written, .error = error};
 }
 
-void check(std::error_code error, std::string_view operation, std::string_view path) {
+[[gnu::noinline]] void check(std::error_code error, std::string_view operation, std::string_view path) {
   constexpr std::size_t longest_shown = 1000;
   if (!error) return;
   detail::throw_error(error, fmt::format("{} \"{}\"", operation, detail::printable(path.substr(0, longest_shown))));

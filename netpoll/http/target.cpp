@@ -71,7 +71,7 @@ std::string canonical_segment(std::string_view segment) {
   return canonical;
 }
 
-void Target::parse(std::string_view method, std::string_view target) {
+[[gnu::noinline]] void Target::parse(std::string_view method, std::string_view target) {
   text_ = target;
   authority_ = {};
   const bool tunnel = method == "CONNECT";

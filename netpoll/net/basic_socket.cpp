@@ -23,7 +23,7 @@ std::string name_of(PollDesc& desc) {
 
 }  // namespace
 
-void netpoll::throw_io_error(std::error_code error, std::string_view operation, PollDesc& desc) {
+[[gnu::noinline]] void netpoll::throw_io_error(std::error_code error, std::string_view operation, PollDesc& desc) {
   const std::string_view hint =
       error == std::errc::device_or_resource_busy ? " (another fiber is already doing so)" : "";
   throw_error(error, fmt::format("{} {}{}", operation, name_of(desc), hint));

@@ -10,7 +10,7 @@ namespace ramie::netpoll {
 
 /// The list of transfers is one more run queue: the fiber is not parked, so no cancel or timeout can wake it while the
 /// poller has its buffer, and the poller simply queues it again.
-bool Operation::run_in_batch(G& g, Transfer& transfer) noexcept {
+[[gnu::noinline]] bool Operation::run_in_batch(G& g, Transfer& transfer) noexcept {
   sched::M& m = *g.m.load(relaxed);
   sched::P* p = sched::enter_runtime(m);
   transfer.g = &g;
@@ -44,7 +44,7 @@ void Operation::withdraw(G& g) noexcept {
   slot().word.compare_exchange_strong(self, PollDesc::Slot::nil, relaxed);
 }
 
-std::error_code Operation::park_until_ready(G& g) noexcept {
+[[gnu::noinline]] std::error_code Operation::park_until_ready(G& g) noexcept {
   if (const std::error_code error = enlist(g)) return error;
   const WaitReason reason = direction_ == Direction::read ? WaitReason::io_read : WaitReason::io_write;
   while (slot().word.load(acquire) == reinterpret_cast<std::uintptr_t>(&g)) {

@@ -142,7 +142,7 @@ void PollDesc::abandon() noexcept {
   if ((life_.fetch_and(~owned, acq_rel) & holds_fd) == 0) recycle();
 }
 
-void PollDesc::release_descriptor() noexcept {
+[[gnu::noinline]] void PollDesc::release_descriptor() noexcept {
   if (kind_ != DescKind::borrowed) ::close(fd_);
   if ((life_.fetch_and(~holds_fd, acq_rel) & owned) == 0) recycle();
 }

@@ -44,7 +44,7 @@ void detail::throw_error(std::error_code error, std::string_view operation) {
   throw std::system_error(error, std::string(operation));
 }
 
-void detail::throw_not_on_fiber(std::string_view operation) {
+[[gnu::noinline]] void detail::throw_not_on_fiber(std::string_view operation) {
   throw std::system_error(std::make_error_code(std::errc::operation_not_permitted),
                           fmt::format("ramie: {} called outside a fiber; call it from within ramie::run", operation));
 }

@@ -87,7 +87,7 @@ bool is_cancelled(const G& g) noexcept {
   return (g.scope && g.scope->is_cancelled()) || (!g.sheltered && scheduler().stopping.load(acquire));
 }
 
-Wake examine(G& g) noexcept {
+[[gnu::noinline]] Wake examine(G& g) noexcept {
   g.alerts.exchange(0, acq_rel);  // Pairs with alert().
   // A fiber that never reaches a wait never pays for being in its scope's list.
   if (g.scope && !std::exchange(g.enrolled, true)) g.scope->enrol(g);
@@ -130,7 +130,7 @@ void drop_inherited_deadlines(G& g) noexcept {
 
 using namespace sched;  // NOLINT(google-build-using-namespace)
 
-Wake detail::attend_to_alerts(Fiber& fiber) noexcept {
+[[gnu::noinline]] Wake detail::attend_to_alerts(Fiber& fiber) noexcept {
   G& g = static_cast<G&>(fiber);
   Simulation* const simulated = simulation();
   if (simulated ? simulated->wants_preemption() : g.overdue.load(relaxed)) {
