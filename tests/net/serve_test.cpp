@@ -292,6 +292,15 @@ struct Relay {
   task<copied_bytes> fiber;
 };
 
+/// Not all descriptors, since a handoff adds a ring at any time.
+std::size_t open_pipe_ends() {
+  const auto is_pipe = [](const std::filesystem::directory_entry& entry) {
+    std::error_code closed_meanwhile;
+    return entry.is_fifo(closed_meanwhile);
+  };
+  return static_cast<std::size_t>(std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/fd"), is_pipe));
+}
+
 TEST_CASE("copy moves every byte, from a trickle to bulk and back") {
   const std::string bulk = random_bytes(1'500'000);
   on_every_runtime([&] {
@@ -312,16 +321,25 @@ TEST_CASE("a two-way copy gives its pipe back when bulk data pauses, and gets pa
   const std::string bulk = random_bytes(1'000'000);
   on_every_poller(1, [&] {
     Relay relay;
-    const std::size_t descriptors = open_descriptors();
+    const std::size_t pipe_ends = open_pipe_ends();
     task<std::string> reader = spawn([&] { return read_to_end(relay.server); });
-    relay.client.write(bulk);
-    CHECK(eventually([&] { return open_descriptors() == descriptors + 2; }));
-    CHECK(eventually([&] { return open_descriptors() == descriptors; }));
-    relay.client.write(bulk);
+    std::string sent;
+    const auto send_bulk = [&] {
+      relay.client.write(bulk);
+      sent += bulk;
+    };
+    std::size_t busy_pipe_ends = pipe_ends;
+    for (int round = 0; round < 50 && busy_pipe_ends == pipe_ends; ++round) {
+      send_bulk();
+      busy_pipe_ends = open_pipe_ends();
+    }
+    CHECK(busy_pipe_ends == pipe_ends + 2);
+    CHECK(eventually([&] { return open_pipe_ends() == pipe_ends; }));
+    send_bulk();
     CHECK(eventually([&] { return send(relay.client.native_handle(), "!", 1, MSG_OOB) == 1; }));
     relay.client.write("end");
     relay.client.shutdown_write();
-    CHECK((reader.join() == bulk + bulk + "end"));
+    CHECK((reader.join() == sent + "end"));
   });
 }
 
