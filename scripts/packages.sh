@@ -25,14 +25,14 @@ need() {
 }
 
 # Not under build/, because a server that refuses to run as root has to be able to read its files.
-servers=/var/cache/ramie
+unpacked_servers=/var/cache/ramie
 
 # need_servers PACKAGE...: puts their programs in PATH. To install a server's package is to start it, now and at every boot,
 # so one that the system lacks is only unpacked.
 need_servers() {
   local package folder
   for package; do
-    folder=$servers/${package%%|*}
+    folder=$unpacked_servers/${package%%|*}
     if ! command -v apt-get >/dev/null; then
       need "$package"
     elif [[ ! -d $folder ]] && ! is_installed "$package"; then
@@ -58,7 +58,7 @@ unpack_server() {
   (cd "$download" && apt-get -qq -oAPT::Sandbox::User="$(id -un)" download "$package")
   mapfile -t libraries < <(dpkg-deb --field "$download"/*.deb Depends | grep -oP '(^|, )\K(lib(?!js-)|zlib)[^ ,]+')
   need "${libraries[@]}"
-  as_root install --directory --mode=755 "$servers"
+  as_root install --directory --mode=755 "$unpacked_servers"
   as_root dpkg-deb --extract "$download"/*.deb "$2.partial"
   as_root mv "$2.partial" "$2"
   rm -r "$download"
