@@ -3,6 +3,7 @@
 #include "runtime/inspect/freezer.hpp"
 #include "runtime/inspect/sampler.hpp"
 #include "runtime/sched/g_pool.hpp"
+#include "runtime/sched/park.hpp"
 
 namespace ramie::inspect {
 namespace {
@@ -15,7 +16,7 @@ constexpr std::size_t most_tries = 100;
 void read_state(const G& g, Sighting& seen, std::uint32_t now_ms) noexcept {
   seen.state = g.state();
   seen.has_stack = g.stack.load(relaxed) != nullptr;
-  const bool parked = g.park_state.load(relaxed) == ParkState::parked;
+  const bool parked = looks_parked(g);
   seen.reason = parked || seen.state == GState::waiting ? g.wait_reason.load(relaxed) : WaitReason::none;
   const auto waited = static_cast<std::int32_t>(now_ms - g.parked_at_ms.load(relaxed));
   seen.waited = std::chrono::milliseconds(parked ? std::max(waited, 0) : 0);

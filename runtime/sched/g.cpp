@@ -6,6 +6,7 @@
 #include <ramie/detail/report.hpp>
 
 #include "runtime/sched/m.hpp"
+#include "runtime/sched/park.hpp"
 
 namespace ramie::sched {
 
@@ -13,7 +14,7 @@ GState G::state() const noexcept {
   if (kind.load(acquire) != GKind::fiber) return id.load(relaxed) == 0 ? GState::idle : GState::dead;
   const WaitReason reason = wait_reason.load(relaxed);
   if (reason == WaitReason::no_stack) return GState::waiting;
-  if (park_state.load(acquire) == ParkState::parked) {
+  if (looks_parked(*this)) {
     return reason == WaitReason::blocking_call ? GState::syscall : GState::waiting;
   }
   const M* last = m.load(acquire);

@@ -65,13 +65,20 @@ namespace {
 void give_way(G& g, Yield why) noexcept { requeue(g, why); }
 
 bool while_parked(G& g, FunctionRef<void(const arch::Frame*)> action) noexcept {
+  if (g.park_state.load(relaxed) != ParkState::parked) return false;
+  held_while_parked.store(&g, release);
   // Claim it as a waker would, then park it again in its name.
   ParkState parked = ParkState::parked;
-  if (!g.park_state.compare_exchange_strong(parked, ParkState::active, acq_rel, relaxed)) return false;
+  if (!g.park_state.compare_exchange_strong(parked, ParkState::active, acq_rel, relaxed)) {
+    held_while_parked.store(nullptr, release);
+    return false;
+  }
   const arch::Frame* frame = nullptr;
   for (Backoff backoff; g.stack.load(relaxed) && !(frame = g.frame.load(acquire));) backoff.pause();
   action(frame);
-  if (commit_to_park(g)) return true;
+  const bool stays_parked = commit_to_park(g);
+  held_while_parked.store(nullptr, release);  // Pairs with looks_parked().
+  if (stays_parked) return true;
   events::ready(g);
   queue_from_outside(g);
   return true;

@@ -19,4 +19,13 @@ void give_way(G& g, Yield why) noexcept;
 /// lost. From any thread, with the runtime known to be alive.
 bool while_parked(G& g, FunctionRef<void(const arch::Frame*)> action) noexcept;
 
+/// The G that while_parked() has claimed. One thread at a time calls that.
+inline constinit std::atomic<const G*> held_while_parked{nullptr};
+
+/// For reports, in which a G that is only being held still waits. The second look covers a hold that has just ended.
+inline bool looks_parked(const G& g) noexcept {
+  const auto is_parked = [&] { return g.park_state.load(acquire) == ParkState::parked; };
+  return is_parked() || held_while_parked.load(acquire) == &g || is_parked();  // Pairs with while_parked().
+}
+
 }  // namespace ramie::sched

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 
+#include "runtime/sched/park.hpp"
 #include "runtime/sched/scheduler.hpp"
 #include "tests/runtime/helpers.hpp"
 
@@ -178,6 +179,20 @@ TEST_CASE("no stack is lost when more fibers end in a row than a P keeps stacks"
       group.wait();
     }
     CHECK(sched::scheduler().stacks.resident() < fibers + 100);
+  });
+}
+
+TEST_CASE("a fiber still shows as waiting while its stack is being trimmed") {
+  run({.processors = 1}, [] {
+    std::atomic<sched::G*> sleeper = nullptr;
+    const task<void> fiber = spawn([&] {
+      sleeper = sched::running_g();
+      sleep_for(1h);
+    });
+    sched::GState seen = sched::GState::dead;
+    const auto look = [&](const arch::Frame* /*frame*/) { seen = sleeper.load()->state(); };
+    CHECK(eventually([&] { return sleeper != nullptr && sched::while_parked(*sleeper, look); }));
+    CHECK((seen == sched::GState::waiting));
   });
 }
 
