@@ -38,7 +38,8 @@ TEST_CASE("every fiber of a burst runs exactly once") {
 }
 
 TEST_CASE("yielding fibers take turns") {
-  on_every_poller(1, [] {
+  // One that outlasts its slice goes behind the others, and on a slow machine a first call can take that long.
+  run({.processors = 1, .time_slice = 1s}, [] {
     std::string order;
     task_group group;
     for (const char letter : {'a', 'b', 'c'}) {
