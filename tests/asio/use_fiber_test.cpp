@@ -351,6 +351,20 @@ TEST_CASE("the executor runs each handler as a fiber, which may wait") {
   });
 }
 
+TEST_CASE("the end of a context waits for the handlers that the executor runs for it") {
+  on_every_runtime([] {
+    std::atomic<bool> finished = false;
+    {
+      io::io_context services;
+      io::post(asio::executor(services), [&] {
+        sleep_for(2ms);
+        finished = true;
+      });
+    }
+    CHECK(finished);
+  });
+}
+
 TEST_CASE("a timer on the executor needs no context of the program's") {
   check_forked([] {
     run([] {

@@ -4,8 +4,10 @@
 // The rest may come in any order.
 #include <boost/asio/execution.hpp>
 #include <boost/asio/execution_context.hpp>
+#include <memory>
 #include <ramie/detail/report.hpp>
 #include <ramie/fiber.hpp>
+#include <ramie/wait_group.hpp>
 #include <system_error>
 
 namespace ramie::detail {
@@ -16,6 +18,37 @@ Context& lasting_context() {
   static auto* const context = new Context;
   return *context;
 }
+
+/// Counts the handlers that run as fibers on behalf of a context, whose end waits for them: a strand uses the context's
+/// services even after its last handler has returned.
+class AsioFibers final : public boost::asio::execution_context::service {
+ public:
+  using key_type = AsioFibers;
+
+  explicit AsioFibers(boost::asio::execution_context& owner) : service(owner) {}
+
+  /// `handler`, counted until it has been destroyed.
+  template <class F>
+  auto count(F&& handler) {
+    struct Counted {
+      std::unique_ptr<wait_group, Done> ticket;
+      std::decay_t<F> body;
+
+      void operator()() { std::move(body)(); }
+    };
+    running_.add(1);
+    return Counted{std::unique_ptr<wait_group, Done>(&running_), std::forward<F>(handler)};
+  }
+
+ private:
+  struct Done {
+    void operator()(wait_group* running) const { running->done(); }
+  };
+
+  void shutdown() override { running_.wait(); }
+
+  wait_group running_;
+};
 
 }  // namespace ramie::detail
 
@@ -30,13 +63,15 @@ class executor {
  public:
   /// The first timer or socket that is made on it has Asio start a thread, which lasts until the process ends.
   executor() : executor(detail::lasting_context<boost::asio::execution_context>()) {}
-  /// Timers and sockets that are made on it belong to `services`, whose threads drive them.
-  explicit executor(boost::asio::execution_context& services) noexcept : services_(&services) {}
+  /// Timers and sockets that are made on it belong to `services`, whose threads drive them. Its destructor waits for
+  /// the handlers that have started.
+  explicit executor(boost::asio::execution_context& services)
+      : services_(&boost::asio::use_service<detail::AsioFibers>(services)) {}
 
   template <class F>
   void execute(F&& handler) const {
     try {
-      go(std::forward<F>(handler));
+      go(services_->count(std::forward<F>(handler)));
     } catch (const std::system_error& error) {
       // Asio's threads may outlive the runtime, and an exception there would end the process.
       if (error.code() != std::errc::operation_not_permitted) throw;
@@ -45,7 +80,7 @@ class executor {
   }
 
   [[nodiscard]] boost::asio::execution_context& query(boost::asio::execution::context_t) const noexcept {
-    return *services_;
+    return services_->context();
   }
   static constexpr boost::asio::execution::blocking_t query(boost::asio::execution::blocking_t) noexcept {
     return boost::asio::execution::blocking_t::never_t();
@@ -55,7 +90,7 @@ class executor {
   friend bool operator==(const executor&, const executor&) noexcept = default;
 
  private:
-  boost::asio::execution_context* services_;
+  detail::AsioFibers* services_;
 };
 
 }  // namespace ramie::asio
